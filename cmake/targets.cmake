@@ -1,0 +1,26 @@
+include(GNUInstallDirs)
+
+# The settings of Gantry's own targets. None of them reaches a user's target.
+function(gantry_private_settings target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+endfunction()
+
+# Declares gantry::<name> from the current folder: header-only when no sources follow.
+function(gantry_component name)
+  if(ARGN)
+    add_library(gantry_${name} ${ARGN})
+    gantry_private_settings(gantry_${name})
+    set(scope PUBLIC)
+  else()
+    add_library(gantry_${name} INTERFACE)
+    set(scope INTERFACE)
+  endif()
+  add_library(gantry::${name} ALIAS gantry_${name})
+  set_target_properties(gantry_${name} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(gantry_${name} ${scope}
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()

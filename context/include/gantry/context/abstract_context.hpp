@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+
+#include <gantry/context/memory_space.hpp>
+
+namespace gantry {
+
+class workspace_t;
+
+/// Says where work runs, where memory comes from and how time is taken. A class that overrides the nine
+/// pure members works with every primitive. One thread drives a context at a time, but `free` may come
+/// from any thread.
+class context_t {
+ public:
+  context_t() = default;
+  context_t(const context_t&) = delete;
+  context_t& operator=(const context_t&) = delete;
+  virtual ~context_t();
+
+  /// Launches are sized from these, so a context that reports less than the card has gets less.
+  virtual const cudaDeviceProp& props() const = 0;
+  /// The newest PTX that runs on the device, as 90 for sm_90.
+  virtual int ptx_version() const = 0;
+  /// All work and all copies go here. 0 is the legacy stream.
+  virtual cudaStream_t stream() = 0;
+
+  /// A block aligned to 256 bytes, or null for 0 bytes. Throws when it cannot.
+  virtual void* alloc(std::size_t bytes, memory_space_t space) = 0;
+  /// Ordered on the stream, so safe while queued work still uses the block. Null is fine.
+  virtual void free(void* block, memory_space_t space) = 0;
+
+  /// Waits for the stream (for the device, on stream 0) and throws if its work failed.
+  virtual void synchronize() = 0;
+  /// An event for the caller to record and wait on; the same one on every call.
+  virtual cudaEvent_t event() = 0;
+  virtual void timer_begin() = 0;
+  /// Waits for the work queued since `timer_begin` and returns the seconds that it took.
+  virtual double timer_end() = 0;
+
+  /// The device's ordinal: by default the thread's current one. A wrapper forwards this and `is_host`.
+  virtual int device() const;
+  /// Whether work runs on the CPU.
+  virtual bool is_host() const { return false; }
+  /// State that saves reduce and scan an allocation and a memset. Null, the default, is always correct.
+  virtual workspace_t* workspace() { return nullptr; }
+
+  /// Expires with the context, so that a buffer that outlives it can tell.
+  std::weak_ptr<const void> lifetime() const noexcept { return lifetime_; }
+
+ private:
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+};
+
+}  // namespace gantry

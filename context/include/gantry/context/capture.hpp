@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <source_location>
+
+namespace gantry {
+
+/// Whether work on `stream` goes into a graph. A capture that has failed but not yet ended counts.
+bool is_capturing(cudaStream_t stream);
+
+namespace detail {
+
+/// Throws if `call`, which waits, is made in a capture. The capture stays valid.
+void refuse_in_capture(cudaStream_t stream, const char* call,
+                       std::source_location where = std::source_location::current());
+
+/// Calls `released` once the graph being captured on `stream` and all its instances are gone and idle.
+/// It runs on a thread of the driver's, and must not throw or call CUDA. If this throws, it never runs.
+void on_graph_release(cudaStream_t stream, std::function<void()> released);
+
+/// For a scope, lets this thread make the calls, such as cudaMalloc, that any global capture would bar.
+class relaxed_capture_t {
+ public:
+  relaxed_capture_t() noexcept;
+  relaxed_capture_t(const relaxed_capture_t&) = delete;
+  relaxed_capture_t& operator=(const relaxed_capture_t&) = delete;
+  ~relaxed_capture_t();
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+}  // namespace detail
+}  // namespace gantry

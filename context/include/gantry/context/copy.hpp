@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <gantry/context/abstract_context.hpp>
+
+struct __half2;
+struct __nv_bfloat162;
+
+namespace gantry {
+
+/// A type that a copy of its bytes copies. CUDA's paired halves are, though they spell out their copies.
+template <class T>
+concept plain_item = (std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>) ||
+                     std::is_same_v<T, __half2> || std::is_same_v<T, __nv_bfloat162>;
+
+namespace detail {
+
+/// `count * item_bytes`. Throws `std::invalid_argument` for a negative count, and `out_of_memory_t` where
+/// the product overflows.
+std::size_t byte_count(std::int64_t count, std::size_t item_bytes,
+                       memory_space_t space = memory_space_device);
+
+inline bool overlap(const void* a, std::size_t a_bytes, const void* b, std::size_t b_bytes) noexcept {
+  const auto a_begin = reinterpret_cast<std::uintptr_t>(a);
+  const auto b_begin = reinterpret_cast<std::uintptr_t>(b);
+  return a_begin <= b_begin ? b_begin - a_begin < a_bytes && b_bytes > 0
+                            : a_begin - b_begin < b_bytes && a_bytes > 0;
+}
+
+void copy_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
+/// Returns once the source has been read.
+void upload_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
+/// Returns once the destination has been written.
+void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
+
+inline constexpr std::size_t max_item_bytes = 1024;
+/// Repeats an item of up to `max_item_bytes` over `bytes` of a block from `context.alloc`.
+void fill_bytes(void* block, std::size_t bytes, const void* item, std::size_t item_bytes, context_t& context);
+
+}  // namespace detail
+
+/// Copies `count` items on the context's stream, from any memory space to any other. The ranges may be the
+/// same, but may not otherwise overlap.
+template <plain_item T>
+void copy(T* destination, const std::type_identity_t<T>* source, std::int64_t count, context_t& context) {
+  detail::copy_bytes(destination, source, detail::byte_count(count, sizeof(T)), context);
+}
+
+}  // namespace gantry

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <thread>
+
+#include <gantry/context/abstract_context.hpp>
+#include <gantry/context/device.hpp>
+#include <gantry/context/handles.hpp>
+#include <gantry/context/workspace.hpp>
+
+namespace gantry {
+
+/// A stream or none. Unlike a plain optional, it takes a literal 0.
+struct optional_stream_t : std::optional<cudaStream_t> {
+  optional_stream_t() = default;
+  optional_stream_t(std::nullopt_t /*none*/) {}
+  optional_stream_t(cudaStream_t stream) : optional(stream) {}
+};
+
+struct context_options_t {
+  int device = current_device;
+  /// With none, the context owns a new blocking stream. A given one is borrowed and must outlive the
+  /// context. 0 is the legacy stream, and `stream()` then returns `cudaStreamLegacy`.
+  optional_stream_t stream = std::nullopt;
+};
+
+/// A context on plain cudaMalloc and cudaFree, made to be derived from. Override `alloc` and `free` together.
+class standard_context_t : public context_t {
+ public:
+  standard_context_t() : standard_context_t(context_options_t{}) {}
+  explicit standard_context_t(const context_options_t& options);
+  ~standard_context_t() override;
+
+  const cudaDeviceProp& props() const override { return props_; }
+  int ptx_version() const override { return props_.major * 10 + props_.minor; }
+  cudaStream_t stream() override { return stream_; }
+
+  void* alloc(std::size_t bytes, memory_space_t space) override;
+  /// Waits for the device. In a capture it does not: the block stays with the graph until the graph is gone.
+  void free(void* block, memory_space_t space) override;
+
+  void synchronize() override;
+  cudaEvent_t event() override { return event_.get(); }
+  void timer_begin() override;
+  double timer_end() override;
+
+  int device() const override { return device_; }
+  workspace_t* workspace() override { return workspace_ ? &*workspace_ : nullptr; }
+
+ protected:
+  /// Whether `stream` names another stream on this thread than on the one that made the context.
+  bool is_foreign_thread(cudaStream_t stream) const noexcept {
+    return stream == cudaStreamPerThread && std::this_thread::get_id() != owner_;
+  }
+
+ private:
+  int device_;
+  cudaDeviceProp props_;
+  std::thread::id owner_ = std::this_thread::get_id();
+  detail::unique_stream_t owned_stream_;
+  cudaStream_t stream_ = nullptr;
+  detail::unique_event_t event_;
+  detail::unique_event_t timer_start_;
+  detail::unique_event_t timer_stop_;
+  bool timing_ = false;
+  std::optional<workspace_t> workspace_;
+};
+
+}  // namespace gantry

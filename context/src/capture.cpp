@@ -1,0 +1,63 @@
+#include <gantry/context/capture.hpp>
+
+#include <memory>
+#include <utility>
+
+#include <gantry/context/driver.hpp>
+#include <gantry/context/error.hpp>
+
+namespace gantry {
+
+bool is_capturing(cudaStream_t stream) {
+  if (stream == nullptr || stream == cudaStreamLegacy) return false;
+  // The driver answers three times faster than the runtime, but only on a thread that is bound to a device.
+  CUstreamCaptureStatus quick = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (GANTRY_DRIVER(cuStreamIsCapturing)(stream, &quick) == CUDA_SUCCESS) {
+    return quick != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream, &status), "cudaStreamIsCapturing");
+  return status != cudaStreamCaptureStatusNone;
+}
+
+namespace detail {
+
+void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
+  if (!is_capturing(stream)) return;
+  throw cuda_error_t(cudaErrorStreamCaptureUnsupported, call,
+                     "this call waits for the stream, so it cannot be part of a graph capture", where);
+}
+
+void on_graph_release(cudaStream_t stream, std::function<void()> released) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "cudaStreamGetCaptureInfo");
+  if (status != cudaStreamCaptureStatusActive) {
+    throw cuda_error_t(cudaErrorStreamCaptureInvalidated, "cudaStreamGetCaptureInfo");
+  }
+
+  using callback_t = std::function<void()>;
+  auto owner = std::make_unique<callback_t>(std::move(released));
+  const auto run = [](void* pointer) {
+    const std::unique_ptr<callback_t> callback(static_cast<callback_t*>(pointer));
+    if (*callback) (*callback)();
+  };
+  cudaUserObject_t object = nullptr;
+  check(cudaUserObjectCreate(&object, owner.get(), run, 1, cudaUserObjectNoDestructorSync),
+        "cudaUserObjectCreate");
+  callback_t* const callback = owner.release();
+
+  const cudaError_t retained = cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove);
+  if (retained != cudaSuccess) {
+    *callback = nullptr;
+    cudaUserObjectRelease(object);
+  }
+  check(retained, "cudaGraphRetainUserObject");
+}
+
+relaxed_capture_t::relaxed_capture_t() noexcept { succeeded(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+
+relaxed_capture_t::~relaxed_capture_t() { succeeded(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+
+}  // namespace detail
+}  // namespace gantry

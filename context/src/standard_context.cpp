@@ -1,0 +1,133 @@
+#include <gantry/context/standard_context.hpp>
+
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <gantry/context/block_registry.hpp>
+#include <gantry/context/capture.hpp>
+#include <gantry/context/error.hpp>
+#include <gantry/context/immortal.hpp>
+#include <gantry/context/runtime_memory.hpp>
+
+namespace gantry {
+namespace {
+
+struct standard_blocks_t : detail::block_registry_t {};
+
+/// Blocks that were freed at a moment when CUDA could not be called. The next call that may wait frees them.
+class orphans_t {
+ public:
+  void add(void* block, memory_space_t space) {
+    const std::scoped_lock lock(mutex_);
+    blocks_.emplace_back(block, space);
+  }
+
+  void free_all() noexcept {
+    std::unique_lock lock(mutex_);
+    const auto blocks = std::exchange(blocks_, {});
+    lock.unlock();
+    for (const auto& [block, space] : blocks) detail::runtime_free(block, space);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::pair<void*, memory_space_t>> blocks_;
+};
+
+orphans_t& orphans() { return detail::immortal<orphans_t>(); }
+
+bool is_legacy(cudaStream_t stream) { return stream == nullptr || stream == cudaStreamLegacy; }
+
+}  // namespace
+
+standard_context_t::standard_context_t(const context_options_t& options)
+    : device_(resolve_device(options.device)), props_(device_props(device_)) {
+  const device_guard_t guard(device_);
+  const detail::relaxed_capture_t relaxed;
+  if (options.stream) {
+    stream_ = is_legacy(*options.stream) ? cudaStreamLegacy : *options.stream;
+  } else {
+    owned_stream_ = detail::make_stream(cudaStreamDefault);
+    stream_ = owned_stream_.get();
+  }
+  event_ = detail::make_event(cudaEventDisableTiming);
+  timer_start_ = detail::make_event(cudaEventDefault);
+  timer_stop_ = detail::make_event(cudaEventDefault);
+  // A workspace serves one stream, and this handle stands for many.
+  if (stream_ != cudaStreamPerThread) workspace_.emplace(device_, stream_);
+}
+
+standard_context_t::~standard_context_t() { orphans().free_all(); }
+
+void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
+  if (bytes == 0) return nullptr;
+  const device_guard_t guard(device_);
+  auto& blocks = detail::immortal<standard_blocks_t>();
+  if (!is_capturing(stream())) orphans().free_all();
+  void* const block = detail::runtime_alloc(bytes, space);
+  if (block == nullptr) {
+    const std::size_t live = blocks.live_bytes(space);
+    throw out_of_memory_t(
+        space,
+        {.requested = bytes, .live = live, .reserved = live, .device_free = detail::device_free_bytes()});
+  }
+  blocks.add(block, bytes, space);
+  return block;
+}
+
+void standard_context_t::free(void* block, memory_space_t space) {
+  if (block == nullptr || !detail::immortal<standard_blocks_t>().remove(block, space)) return;
+  try {
+    const device_guard_t guard(device_);
+    cudaStream_t const queue = stream();
+    if (!is_foreign_thread(queue) && is_capturing(queue)) {
+      detail::on_graph_release(queue, [block, space] { orphans().add(block, space); });
+      return;
+    }
+    // cudaFree waits in practice, but does not promise to.
+    const detail::relaxed_capture_t relaxed;
+    detail::succeeded(is_foreign_thread(queue) ? cudaDeviceSynchronize() : cudaStreamSynchronize(queue));
+    detail::runtime_free(block, space);
+  } catch (const cuda_error_t&) {
+    orphans().add(block, space);  // The capture or the device has failed, so no graph will use the block.
+  }
+}
+
+void standard_context_t::synchronize() {
+  const device_guard_t guard(device_);
+  cudaStream_t const queue = stream();
+  detail::refuse_in_capture(queue, "synchronize");
+  const detail::relaxed_capture_t relaxed;
+  if (is_legacy(queue)) {
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  } else {
+    check(cudaStreamSynchronize(queue), "cudaStreamSynchronize");
+  }
+  orphans().free_all();
+}
+
+void standard_context_t::timer_begin() {
+  const device_guard_t guard(device_);
+  cudaStream_t const queue = stream();
+  detail::refuse_in_capture(queue, "timer_begin");
+  check(cudaEventRecord(timer_start_.get(), queue), "cudaEventRecord");
+  timing_ = true;
+}
+
+double standard_context_t::timer_end() {
+  if (!timing_) throw std::logic_error("gantry: timer_end was called without timer_begin");
+  const device_guard_t guard(device_);
+  cudaStream_t const queue = stream();
+  detail::refuse_in_capture(queue, "timer_end");
+  timing_ = false;
+  check(cudaEventRecord(timer_stop_.get(), queue), "cudaEventRecord");
+  const detail::relaxed_capture_t relaxed;
+  check(cudaEventSynchronize(timer_stop_.get()), "cudaEventSynchronize");
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, timer_start_.get(), timer_stop_.get()), "cudaEventElapsedTime");
+  return milliseconds / 1e3;
+}
+
+}  // namespace gantry
