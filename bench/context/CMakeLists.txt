@@ -1,0 +1,1 @@
+gantry_bench(context SOURCES memory.cpp)
