@@ -106,6 +106,7 @@ mem_t<T> to_mem(Range&& range, context_t& context, memory_space_t space = memory
       T item;
     };
     std::vector<box_t> items;
+    // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range need not know its size.
     for (auto&& item : range) items.push_back({item});
     mem_t<T> result(items.size(), context, space);
     detail::upload_bytes(result.data(), items.data(), items.size() * sizeof(T), context);

@@ -13,8 +13,10 @@ namespace gantry {
 /// A stream or none. Unlike a plain optional, it takes a literal 0.
 struct optional_stream_t : std::optional<cudaStream_t> {
   optional_stream_t() = default;
+  // NOLINTBEGIN(google-explicit-constructor): `{.stream = s}` needs the conversions.
   optional_stream_t(std::nullopt_t /*none*/) {}
   optional_stream_t(cudaStream_t stream) : optional(stream) {}
+  // NOLINTEND(google-explicit-constructor)
 };
 
 struct context_options_t {

@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(gantry_command main.cpp devices.cpp)
+gantry_private_settings(gantry_command)
+set_target_properties(gantry_command PROPERTIES OUTPUT_NAME gantry)
+target_compile_definitions(gantry_command PRIVATE GANTRY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gantry_command PRIVATE gantry::gantry CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+install(TARGETS gantry_command)

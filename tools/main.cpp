@@ -1,0 +1,17 @@
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+
+#include "commands.hpp"
+
+int main(int argc, char** argv) try {
+  CLI::App app("Reports on GPUs and allocators.", "gantry");
+  app.set_version_flag("--version", GANTRY_VERSION);
+  app.require_subcommand(1);
+  gantry::tools::add_devices_command(app);
+  CLI11_PARSE(app, argc, argv);
+  return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return EXIT_FAILURE;
+}
