@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(gantry_picks_architecture ON)
+endif()
 project(gantry VERSION 0.1.0 LANGUAGES CXX CUDA
         DESCRIPTION "CUDA contexts, memory pools and parallel primitives")
 
@@ -9,10 +12,19 @@ option(GANTRY_BUILD_TOOLS "Build the gantry command" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(gantry_picks_architecture)
+    # The machine's own cards. With none, Hopper, so that its paths are compiled.
+    set(architectures 90)
+    if(CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")
+      string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "CUDA architectures" FORCE)
+  endif()
 endif()
 
 find_package(CUDAToolkit 12.5 REQUIRED)
 find_package(Threads REQUIRED)
+include(cmake/cxx20.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(context)
@@ -21,9 +33,13 @@ add_subdirectory(kernels)
 add_library(gantry INTERFACE)
 add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry INTERFACE gantry::context gantry::kernels)
+include(cmake/package.cmake)
 
 if(GANTRY_BUILD_TOOLS)
   add_subdirectory(tools)
+endif()
+if(GANTRY_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 if(GANTRY_BUILD_TESTS)
   enable_testing()

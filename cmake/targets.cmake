@@ -23,4 +23,6 @@ function(gantry_component name)
   target_include_directories(gantry_${name} ${scope}
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  install(TARGETS gantry_${name} EXPORT gantryTargets)
+  install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()

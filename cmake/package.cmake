@@ -1,0 +1,20 @@
+# What `cmake --install` needs to give find_package(gantry).
+
+include(CMakePackageConfigHelpers)
+
+get_target_property(kernels_libraries gantry_kernels INTERFACE_LINK_LIBRARIES)
+if(kernels_libraries MATCHES OpenMP)
+  set(gantry_uses_openmp 1)
+else()
+  set(gantry_uses_openmp 0)
+endif()
+
+set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/gantry)
+set(generated ${PROJECT_BINARY_DIR}/package)
+configure_file(cmake/gantryConfig.cmake.in ${generated}/gantryConfig.cmake @ONLY)
+write_basic_package_version_file(${generated}/gantryConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+
+install(TARGETS gantry EXPORT gantryTargets)
+install(EXPORT gantryTargets NAMESPACE gantry:: DESTINATION ${destination})
+install(FILES ${generated}/gantryConfig.cmake ${generated}/gantryConfigVersion.cmake cmake/cxx20.cmake
+        DESTINATION ${destination})

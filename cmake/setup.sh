@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Finds or installs what a build needs, on Debian and Ubuntu. Sourced by ./run and .ci/run, from the
+# repository's root. Nothing here touches the network unless something is missing.
+
+toolchain=$PWD/.toolchain
+# Last on the path, so that a tool of the machine's own wins.
+PATH=$PATH:/usr/local/cuda/bin:$toolchain/cuda/bin:$toolchain/python/bin
+
+say() { echo "gantry: $*" >&2; }
+fail() { say "$*"; exit 1; }
+has() { command -v "$1" > /dev/null; }
+has_header() { has g++ && echo "#if !__has_include(<$1>)"$'\n#error\n#endif' | g++ -E -xc++ - &> /dev/null; }
+
+# need PACKAGE=COMMAND|PACKAGE=HEADER...: installs each package whose command or header is missing.
+need() {
+  local entry missing=()
+  for entry; do
+    case ${entry#*=} in
+      */*) has_header "${entry#*=}" ;;
+      *) has "${entry#*=}" ;;
+    esac || missing+=("${entry%=*}")
+  done
+  ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+}
+
+apt_install() {
+  local sudo=()
+  has apt-get || fail "install your system's equivalents of these Debian packages: $*"
+  ((EUID == 0)) || sudo=(sudo)
+  say "missing: $*; installing with apt-get"
+  "${sudo[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the package lists at hand"
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2 ||
+    fail "could not install them; as root, run: apt-get install $*"
+}
+
+pip_install() {
+  python3 -c 'import ensurepip' &> /dev/null || apt_install python3-venv
+  [[ -x $toolchain/python/bin/pip ]] || python3 -m venv "$toolchain/python"
+  say "installing $* into $toolchain/python"
+  "$toolchain/python/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+}
+
+need_cmake() {
+  PATH=$toolchain/cmake:$PATH
+  need cmake=cmake
+  local version
+  version=$(cmake --version | sed -n '1s/[^0-9]*//p')
+  printf '3.25\n%s\n' "$version" | sort --version-sort --check=quiet && return
+  say "CMake $version is older than 3.25"
+  pip_install cmake
+  mkdir -p "$toolchain/cmake"
+  ln -sf "$toolchain"/python/bin/{cmake,ctest} "$toolchain/cmake"
+  hash -r
+}
+
+# conda-forge's build where there is a client for it, and otherwise NVIDIA's wheels.
+need_nvcc() {
+  has "${CUDACXX:-nvcc}" && return
+  say "missing: nvcc; installing CUDA 13.0 into $toolchain/cuda"
+  local client
+  for client in micromamba mamba conda; do
+    has $client || continue
+    $client create --quiet --yes --prefix "$toolchain/cuda" --override-channels --channel conda-forge \
+      cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-nvtx-dev >&2
+    return
+  done
+  pip_install 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,nvtx]==13.0.*'
+  ln -sfn "$toolchain"/python/lib/python*/site-packages/nvidia/cu13 "$toolchain/cuda"
+  # The wheels lack two names that nvcc and CMake look for.
+  ln -sfn lib "$toolchain/cuda/lib64"
+  ln -sf libcudart.so.13 "$toolchain/cuda/lib/libcudart.so"
+}
+
+need_build_tools() {
+  need g++=g++ ninja-build=ninja libboost-test-dev=boost/test/unit_test.hpp \
+    libbenchmark-dev=benchmark/benchmark.h libcli11-dev=CLI/CLI.hpp libfmt-dev=fmt/format.h \
+    nlohmann-json3-dev=nlohmann/json.hpp
+  need_cmake
+  need_nvcc
+}
