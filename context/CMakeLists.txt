@@ -8,13 +8,22 @@ gantry_component(context
   src/error.cpp
   src/fill.cu
   src/host_context.cpp
+  src/host_threads.cpp
   src/kernel.cpp
   src/misuse.cpp
   src/runtime_memory.cpp
   src/standard_context.cpp
+  src/tagged_words.cpp
   src/workspace.cpp)
 target_link_libraries(gantry_context PUBLIC CUDA::cudart_static Threads::Threads)
 gantry_require_cxx20(gantry_context PUBLIC)
 
 # The library's one kernel must run on any card, whatever the user's own files are built for.
 set_target_properties(gantry_context PROPERTIES CUDA_ARCHITECTURES "75;80-real;90")
+
+# Linked by name, so that a user's project needs neither the flag nor find_package(OpenMP).
+find_package(OpenMP COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  set_source_files_properties(src/host_threads.cpp PROPERTIES COMPILE_FLAGS "${OpenMP_CXX_FLAGS}")
+  target_link_libraries(gantry_context PRIVATE ${OpenMP_CXX_LIB_NAMES})
+endif()

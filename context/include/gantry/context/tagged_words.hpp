@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <gantry/context/abstract_context.hpp>
+#include <gantry/context/mem.hpp>
+
+namespace gantry::detail {
+
+/// The words through which one launch's blocks talk to each other and to the host: the context's workspace
+/// where it serves, and otherwise zeroed scratch from `alloc`. The context's device must be current.
+class tagged_words_t {
+ public:
+  /// `words` counts the ticket counter too. `result_bytes` is 0 unless the launch returns a value.
+  tagged_words_t(context_t& context, cudaStream_t stream, std::size_t words, std::size_t result_bytes = 0);
+
+  std::uint64_t* words() const noexcept { return words_; }
+  /// Where the kernel posts its result; null if none was asked for.
+  std::uint64_t* mailbox() const noexcept { return mailbox_; }
+  std::uint32_t epoch() const noexcept { return epoch_; }
+
+  /// Waits for the kernel's result and copies it out.
+  void receive(void* result);
+
+ private:
+  context_t& context_;
+  std::size_t result_bytes_;
+  workspace_t* workspace_ = nullptr;
+  mem_t<std::uint64_t> scratch_;
+  std::uint64_t* words_ = nullptr;
+  std::uint64_t* mailbox_ = nullptr;
+  std::uint32_t epoch_ = 1;
+};
+
+}  // namespace gantry::detail
