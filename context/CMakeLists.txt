@@ -3,19 +3,28 @@ gantry_component(context
   src/block_registry.cpp
   src/capture.cpp
   src/copy.cpp
+  src/copy_between.cpp
   src/device.cpp
+  src/device_info.cpp
   src/driver.cpp
   src/error.cpp
   src/fill.cu
+  src/fork.cpp
+  src/graph.cpp
   src/host_context.cpp
   src/host_threads.cpp
   src/kernel.cpp
   src/misuse.cpp
+  src/plan.cpp
   src/runtime_memory.cpp
+  src/sibling.cpp
   src/standard_context.cpp
+  src/stopwatch.cpp
   src/tagged_words.cpp
+  src/timing.cpp
+  src/wait.cpp
   src/workspace.cpp)
-target_link_libraries(gantry_context PUBLIC CUDA::cudart_static Threads::Threads)
+target_link_libraries(gantry_context PUBLIC CUDA::cudart_static Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 gantry_require_cxx20(gantry_context PUBLIC)
 
 # The library's one kernel must run on any card, whatever the user's own files are built for.

@@ -9,7 +9,7 @@
 namespace gantry {
 
 bool is_capturing(cudaStream_t stream) {
-  if (stream == nullptr || stream == cudaStreamLegacy) return false;
+  if (detail::is_legacy(stream)) return false;
   // The driver answers three times faster than the runtime, but only on a thread that is bound to a device.
   CUstreamCaptureStatus quick = CU_STREAM_CAPTURE_STATUS_NONE;
   if (GANTRY_DRIVER(cuStreamIsCapturing)(stream, &quick) == CUDA_SUCCESS) {

@@ -9,7 +9,20 @@
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
-namespace gantry::detail {
+namespace gantry {
+
+void set_bytes(void* destination, unsigned char value, std::size_t bytes, context_t& context) {
+  if (bytes == 0) return;
+  if (destination == nullptr) throw std::invalid_argument("gantry: set_bytes got a null pointer");
+  if (context.is_host()) {
+    std::memset(destination, value, bytes);
+    return;
+  }
+  const device_guard_t guard(context.device());
+  check(cudaMemsetAsync(destination, value, bytes, context.stream()), "cudaMemsetAsync");
+}
+
+namespace detail {
 
 std::size_t byte_count(std::int64_t count, std::size_t item_bytes, memory_space_t space) {
   if (count < 0) throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
@@ -51,10 +64,12 @@ void upload_bytes(void* destination, const void* source, std::size_t bytes, cont
   }
 }
 
-void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context) {
-  if (!context.is_host()) refuse_in_capture(context.stream(), "from_mem");
+void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context,
+                    const char* call) {
+  if (!context.is_host()) refuse_in_capture(context.stream(), call);
   copy_bytes(destination, source, bytes, context);
   context.synchronize();
 }
 
-}  // namespace gantry::detail
+}  // namespace detail
+}  // namespace gantry

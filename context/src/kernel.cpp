@@ -1,10 +1,12 @@
 #include <gantry/context/kernel.hpp>
 
+#include <link.h>
+
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include <gantry/context/capture.hpp>
@@ -12,26 +14,29 @@
 #include <gantry/context/immortal.hpp>
 
 namespace gantry::detail {
-
-struct kernel_record_t {
-  CUkernel handle = nullptr;
-  int ptx_version = 0;
-  int max_threads = 0;
-  int registers = 0;
-  std::size_t static_shared_bytes = 0;
-  int device_sms = 0;
-};
-
 namespace {
 
-struct records_t {
-  std::mutex mutex;
-  std::map<std::pair<const void*, int>, kernel_record_t> by_kernel_and_device;
-};
+constexpr CUfunction_attribute shared_ceiling = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 
-std::size_t block_shared_bytes(const cudaDeviceProp& props) {
-  return std::max(props.sharedMemPerBlock, props.sharedMemPerBlockOptin);
+/// How many shared libraries the process has unloaded. After each, an address may mean another kernel.
+std::uint64_t unload_count() {
+  std::uint64_t count = 0;
+  const auto read_and_stop = [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
+    *static_cast<std::uint64_t*>(result) = info->dlpi_subs;
+    return 1;
+  };
+  dl_iterate_phdr(read_and_stop, &count);
+  return count;
 }
+
+struct records_t {
+  struct entry_t {
+    kernel_record_t record;
+    std::uint64_t unloads = 0;  // When the record was made.
+  };
+  std::mutex mutex;
+  std::map<std::pair<const void*, int>, entry_t> by_kernel_and_device;
+};
 
 kernel_record_t describe(CUkernel handle, int device) {
   const auto attribute = [&](CUfunction_attribute which) {
@@ -40,29 +45,29 @@ kernel_record_t describe(CUkernel handle, int device) {
     return value;
   };
   const cudaDeviceProp& card = device_props(device);
-  const kernel_record_t record{
-      .handle = handle,
-      .ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION),
-      .max_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
-      .static_shared_bytes = static_cast<std::size_t>(attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)),
-      .device_sms = card.multiProcessorCount};
+  const kernel_record_t record{.handle = handle,
+                               .needs = {.max_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                                         .registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+                                         .static_shared_bytes = static_cast<std::size_t>(
+                                             attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES))},
+                               .ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION),
+                               .device_sms = card.multiProcessorCount};
   // The opt-in is only a ceiling, so it is raised once, to the most that the card allows.
-  const auto ceiling = static_cast<int>(block_shared_bytes(card) - record.static_shared_bytes);
-  check_driver(GANTRY_DRIVER(cuKernelSetAttribute)(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, ceiling,
-                                                   handle, device),
+  const auto ceiling = static_cast<int>(max_shared_bytes(record.needs, card));
+  check_driver(GANTRY_DRIVER(cuKernelSetAttribute)(shared_ceiling, ceiling, handle, device),
                "cuKernelSetAttribute");
   return record;
 }
 
-kernel_record_t& find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel_t*, const void*),
-                             int device) {
+kernel_record_t find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel_t*, const void*),
+                            int device) {
   auto& records = immortal<records_t>();
   const std::pair key(kernel, device);
+  const std::uint64_t unloads = unload_count();
   std::unique_lock lock(records.mutex);
-  if (const auto found = records.by_kernel_and_device.find(key);
-      found != records.by_kernel_and_device.end()) {
-    return found->second;
+  const auto found = records.by_kernel_and_device.find(key);
+  if (found != records.by_kernel_and_device.end() && found->second.unloads == unloads) {
+    return found->second.record;
   }
   lock.unlock();  // Loading a kernel can take long, and other threads have launches to make.
   const relaxed_capture_t relaxed;
@@ -70,7 +75,8 @@ kernel_record_t& find_record(const void* kernel, cudaError_t (*lookup)(cudaKerne
   check(lookup(&handle, kernel), "cudaGetKernel");
   const kernel_record_t record = describe(handle, device);
   lock.lock();
-  return records.by_kernel_and_device.try_emplace(key, record).first->second;
+  records.by_kernel_and_device[key] = {.record = record, .unloads = unloads};
+  return record;
 }
 
 int gpu_of(const context_t& context) {
@@ -87,13 +93,10 @@ kernel_t::kernel_t(const void* kernel, lookup_t lookup, context_t& context)
       guard_(device_),
       record_(find_record(kernel, lookup, device_)) {}
 
-int kernel_t::max_threads() const noexcept {
-  return std::min(record_.max_threads, props_.maxThreadsPerBlock);
-}
+int kernel_t::max_threads() const noexcept { return detail::max_threads(record_.needs, props_); }
 
 std::size_t kernel_t::max_shared_bytes() const noexcept {
-  const std::size_t bytes = block_shared_bytes(props_);
-  return bytes - std::min(bytes, record_.static_shared_bytes);
+  return detail::max_shared_bytes(record_.needs, props_);
 }
 
 int kernel_t::max_blocks() const noexcept {
@@ -102,17 +105,8 @@ int kernel_t::max_blocks() const noexcept {
 }
 
 int kernel_t::resident_blocks(int threads, std::size_t shared_bytes) const {
-  // Worked out from the report, not asked of the driver: it costs nothing and obeys the context. Registers
-  // go to warps in units of 256, from four equal files.
-  const int warps = (threads + 31) / 32;
-  const int warp_registers = std::max(1, (record_.registers + 7) / 8) * 256;
-  const int by_registers = props_.regsPerMultiprocessor / 4 / warp_registers * 4 / warps;
-  const std::size_t block_bytes =
-      shared_bytes + record_.static_shared_bytes + props_.reservedSharedMemPerBlock;
-  const auto by_shared =
-      static_cast<int>(props_.sharedMemPerMultiprocessor / std::max<std::size_t>(block_bytes, 1));
-  const int per_sm = std::min({by_registers, by_shared, props_.maxThreadsPerMultiProcessor / (warps * 32),
-                               props_.maxBlocksPerMultiProcessor});
+  // Worked out from the report, not asked of the driver: it costs nothing and obeys the context.
+  const int per_sm = blocks_per_sm(record_.needs, threads, shared_bytes, props_);
   return std::min(std::max(per_sm, 1) * std::max(props_.multiProcessorCount, 1), max_blocks());
 }
 
@@ -134,6 +128,25 @@ void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arg
                               .numAttrs = starts_early ? 1U : 0U};
   auto* const function = reinterpret_cast<CUfunction>(record_.handle);
   check_driver(GANTRY_DRIVER(cuLaunchKernelEx)(&config, function, arguments, nullptr), "cuLaunchKernelEx");
+}
+
+void kernel_t::launch_checked(const launch_plan_t& plan, cudaStream_t stream, void** arguments) const {
+  if (plan.empty()) return;
+  validate(plan, record_.needs, props_);
+  if (plan.shared_bytes > 0) {
+    // A ceiling from the user's own cudaFuncSetAttribute overrides the one that `describe` set.
+    const relaxed_capture_t relaxed;
+    CUfunction function = nullptr;
+    check_driver(GANTRY_DRIVER(cuKernelGetFunction)(&function, record_.handle), "cuKernelGetFunction");
+    int ceiling = 0;
+    check_driver(GANTRY_DRIVER(cuFuncGetAttribute)(&ceiling, shared_ceiling, function), "cuFuncGetAttribute");
+    if (std::cmp_less(ceiling, plan.shared_bytes)) {
+      ceiling = static_cast<int>(detail::max_shared_bytes(record_.needs, device_props(device_)));
+      check_driver(GANTRY_DRIVER(cuFuncSetAttribute)(function, shared_ceiling, ceiling),
+                   "cuFuncSetAttribute");
+    }
+  }
+  launch(plan, stream, arguments, false);
 }
 
 }  // namespace gantry::detail

@@ -1,7 +1,10 @@
 #include <gantry/context/standard_context.hpp>
 
+#include <algorithm>
 #include <mutex>
 #include <stdexcept>
+#include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -38,23 +41,33 @@ class orphans_t {
 
 orphans_t& orphans() { return detail::immortal<orphans_t>(); }
 
-bool is_legacy(cudaStream_t stream) { return stream == nullptr || stream == cudaStreamLegacy; }
+void lower(int& limit, int cap, const char* name) {
+  if (cap < 0) throw std::invalid_argument("gantry: the option " + std::string(name) + " is negative");
+  if (cap > 0) limit = std::min(limit, cap);
+}
+
+cudaDeviceProp capped(cudaDeviceProp props, const context_options_t& options) {
+  lower(props.maxThreadsPerBlock, options.max_threads_per_block, "max_threads_per_block");
+  for (int& limit : props.maxThreadsDim) limit = std::min(limit, props.maxThreadsPerBlock);
+  for (int& limit : props.maxGridSize) lower(limit, options.max_blocks, "max_blocks");
+  lower(props.multiProcessorCount, options.max_sms, "max_sms");
+  return props;
+}
 
 }  // namespace
 
 standard_context_t::standard_context_t(const context_options_t& options)
-    : device_(resolve_device(options.device)), props_(device_props(device_)) {
+    : device_(resolve_device(options.device)), props_(capped(device_props(device_), options)) {
   const device_guard_t guard(device_);
   const detail::relaxed_capture_t relaxed;
   if (options.stream) {
-    stream_ = is_legacy(*options.stream) ? cudaStreamLegacy : *options.stream;
+    stream_ = detail::is_legacy(*options.stream) ? cudaStreamLegacy : *options.stream;
   } else {
     owned_stream_ = detail::make_stream(cudaStreamDefault);
     stream_ = owned_stream_.get();
   }
   event_ = detail::make_event(cudaEventDisableTiming);
-  timer_start_ = detail::make_event(cudaEventDefault);
-  timer_stop_ = detail::make_event(cudaEventDefault);
+  stopwatch_ = std::make_unique<detail::stopwatch_t>();
   // A workspace serves one stream, and this handle stands for many.
   if (stream_ != cudaStreamPerThread) workspace_.emplace(device_, stream_);
 }
@@ -100,7 +113,7 @@ void standard_context_t::synchronize() {
   cudaStream_t const queue = stream();
   detail::refuse_in_capture(queue, "synchronize");
   const detail::relaxed_capture_t relaxed;
-  if (is_legacy(queue)) {
+  if (detail::is_legacy(queue)) {
     check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
   } else {
     check(cudaStreamSynchronize(queue), "cudaStreamSynchronize");
@@ -110,24 +123,21 @@ void standard_context_t::synchronize() {
 
 void standard_context_t::timer_begin() {
   const device_guard_t guard(device_);
-  cudaStream_t const queue = stream();
-  detail::refuse_in_capture(queue, "timer_begin");
-  check(cudaEventRecord(timer_start_.get(), queue), "cudaEventRecord");
+  stopwatch_->start(stream(), "timer_begin");
   timing_ = true;
 }
 
 double standard_context_t::timer_end() {
   if (!timing_) throw std::logic_error("gantry: timer_end was called without timer_begin");
   const device_guard_t guard(device_);
-  cudaStream_t const queue = stream();
-  detail::refuse_in_capture(queue, "timer_end");
+  const double seconds = stopwatch_->read(stream(), "timer_end");
   timing_ = false;
-  check(cudaEventRecord(timer_stop_.get(), queue), "cudaEventRecord");
-  const detail::relaxed_capture_t relaxed;
-  check(cudaEventSynchronize(timer_stop_.get()), "cudaEventSynchronize");
-  float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, timer_start_.get(), timer_stop_.get()), "cudaEventElapsedTime");
-  return milliseconds / 1e3;
+  return seconds;
+}
+
+std::unique_ptr<context_t> standard_context_t::make_sibling(cudaStream_t stream) {
+  if (typeid(*this) != typeid(standard_context_t)) return nullptr;
+  return std::make_unique<standard_context_t>(context_options_t{.device = device_, .stream = stream});
 }
 
 }  // namespace gantry

@@ -10,6 +10,9 @@
 namespace gantry {
 
 class workspace_t;
+namespace detail {
+struct lanes_t;
+}  // namespace detail
 
 /// Says where work runs, where memory comes from and how time is taken. A class that overrides the nine
 /// pure members works with every primitive. One thread drives a context at a time, but `free` may come
@@ -47,12 +50,19 @@ class context_t {
   virtual bool is_host() const { return false; }
   /// State that saves reduce and scan an allocation and a memset. Null, the default, is always correct.
   virtual workspace_t* workspace() { return nullptr; }
+  /// For `fork_t`: a context on `stream` with this one's memory, so that either can free the other's blocks.
+  /// Null, the default, is always correct: siblings then call this context's `alloc` and `free`, and wait
+  /// for its stream each time.
+  virtual std::unique_ptr<context_t> make_sibling(cudaStream_t /*stream*/) { return nullptr; }
 
   /// Expires with the context, so that a buffer that outlives it can tell.
   std::weak_ptr<const void> lifetime() const noexcept { return lifetime_; }
 
  private:
+  friend class fork_t;
+
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+  std::shared_ptr<detail::lanes_t> lanes_;
 };
 
 }  // namespace gantry

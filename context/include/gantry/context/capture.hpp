@@ -12,6 +12,10 @@ bool is_capturing(cudaStream_t stream);
 
 namespace detail {
 
+inline bool is_legacy(cudaStream_t stream) noexcept {
+  return stream == nullptr || stream == cudaStreamLegacy;
+}
+
 /// Throws if `call`, which waits, is made in a capture. The capture stays valid.
 void refuse_in_capture(cudaStream_t stream, const char* call,
                        std::source_location where = std::source_location::current());

@@ -31,10 +31,12 @@ inline bool overlap(const void* a, std::size_t a_bytes, const void* b, std::size
 }
 
 void copy_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
+void copy_bytes(void* destination, context_t& to, const void* source, context_t& from, std::size_t bytes);
 /// Returns once the source has been read.
 void upload_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
-/// Returns once the destination has been written.
-void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context);
+/// Returns once the destination has been written. `call` names the caller in the error that a capture gets.
+void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context,
+                    const char* call = "from_mem");
 
 inline constexpr std::size_t max_item_bytes = 1024;
 /// Repeats an item of up to `max_item_bytes` over `bytes` of a block from `context.alloc`.
@@ -48,5 +50,17 @@ template <plain_item T>
 void copy(T* destination, const std::type_identity_t<T>* source, std::int64_t count, context_t& context) {
   detail::copy_bytes(destination, source, detail::byte_count(count, sizeof(T)), context);
 }
+
+/// Copies `count` items from one context's memory to another's, on any two devices: peer to peer where they
+/// allow it, and otherwise staged. It comes after the earlier work of both and before their later work, so
+/// the source may be freed at once. The caller waits only if one is a host context.
+template <plain_item T>
+void copy(T* destination, context_t& to, const std::type_identity_t<T>* source, context_t& from,
+          std::int64_t count) {
+  detail::copy_bytes(destination, to, source, from, detail::byte_count(count, sizeof(T)));
+}
+
+/// memset on the context's stream, in any memory space.
+void set_bytes(void* destination, unsigned char value, std::size_t bytes, context_t& context);
 
 }  // namespace gantry

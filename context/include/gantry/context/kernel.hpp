@@ -6,18 +6,17 @@
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/device.hpp>
+#include <gantry/context/plan.hpp>
 
-namespace gantry {
+namespace gantry::detail {
 
-struct launch_plan_t {
-  dim3 grid{0};
-  dim3 block{0};
-  std::size_t shared_bytes = 0;  ///< Dynamic shared memory for each block.
+/// What the driver says of a kernel on one device.
+struct kernel_record_t {
+  cudaKernel_t handle = nullptr;
+  kernel_needs_t needs;
+  int ptx_version = 0;
+  int device_sms = 0;
 };
-
-namespace detail {
-
-struct kernel_record_t;
 
 /// A kernel on a context's device, which stays current while this lives. What the driver says of the kernel
 /// is asked once. It is looked up by address, since two files can build one template for different cards.
@@ -27,6 +26,7 @@ class kernel_t {
   kernel_t(void (*kernel)(Params...), context_t& context)
       : kernel_t(reinterpret_cast<const void*>(kernel), &cudaGetKernel, context) {}
 
+  const kernel_needs_t& needs() const noexcept { return record_.needs; }
   /// Limits that hold for both the kernel and the context's report.
   int max_threads() const noexcept;
   std::size_t max_shared_bytes() const noexcept;
@@ -39,6 +39,8 @@ class kernel_t {
   /// that its sm_90 code runs `griddepcontrol.wait` before it touches memory, so that it may start early.
   void launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments,
               bool awaits_predecessor) const;
+  /// The same for a user's kernel, where neither the plan nor the kernel's attributes are ours to trust.
+  void launch_checked(const launch_plan_t& plan, cudaStream_t stream, void** arguments) const;
 
  private:
   // Only the caller's copy of the runtime knows the caller's kernels, and it may not be the library's copy.
@@ -49,8 +51,7 @@ class kernel_t {
   const cudaDeviceProp& props_;
   int device_;
   device_guard_t guard_;
-  kernel_record_t& record_;
+  kernel_record_t record_;
 };
 
-}  // namespace detail
-}  // namespace gantry
+}  // namespace gantry::detail

@@ -6,6 +6,7 @@
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/handles.hpp>
+#include <gantry/context/stopwatch.hpp>
 #include <gantry/context/workspace.hpp>
 
 namespace gantry {
@@ -24,6 +25,11 @@ struct context_options_t {
   /// With none, the context owns a new blocking stream. A given one is borrowed and must outlive the
   /// context. 0 is the legacy stream, and `stream()` then returns `cudaStreamLegacy`.
   optional_stream_t stream = std::nullopt;
+
+  // Caps, which lower what `props()` reports. 0 is no cap.
+  int max_threads_per_block = 0;
+  int max_blocks = 0;
+  int max_sms = 0;
 };
 
 /// A context on plain cudaMalloc and cudaFree, made to be derived from. Override `alloc` and `free` together.
@@ -48,6 +54,8 @@ class standard_context_t : public context_t {
 
   int device() const override { return device_; }
   workspace_t* workspace() override { return workspace_ ? &*workspace_ : nullptr; }
+  /// Null for a derived class, whose siblings must go through its own `alloc` and `free`.
+  std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override;
 
  protected:
   /// Whether `stream` names another stream on this thread than on the one that made the context.
@@ -62,8 +70,7 @@ class standard_context_t : public context_t {
   detail::unique_stream_t owned_stream_;
   cudaStream_t stream_ = nullptr;
   detail::unique_event_t event_;
-  detail::unique_event_t timer_start_;
-  detail::unique_event_t timer_stop_;
+  std::unique_ptr<detail::stopwatch_t> stopwatch_;
   bool timing_ = false;
   std::optional<workspace_t> workspace_;
 };

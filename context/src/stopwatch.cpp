@@ -1,0 +1,22 @@
+#include <gantry/context/stopwatch.hpp>
+
+#include <gantry/context/capture.hpp>
+
+namespace gantry::detail {
+
+void stopwatch_t::start(cudaStream_t stream, const char* call) {
+  refuse_in_capture(stream, call);
+  check(cudaEventRecord(start_.get(), stream), "cudaEventRecord");
+}
+
+double stopwatch_t::read(cudaStream_t stream, const char* call) {
+  refuse_in_capture(stream, call);
+  check(cudaEventRecord(stop_.get(), stream), "cudaEventRecord");
+  const relaxed_capture_t relaxed;
+  check(cudaEventSynchronize(stop_.get()), "cudaEventSynchronize");
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "cudaEventElapsedTime");
+  return milliseconds / 1e3;
+}
+
+}  // namespace gantry::detail
