@@ -28,11 +28,12 @@ include(cmake/cxx20.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(context)
+add_subdirectory(alloc)
 add_subdirectory(kernels)
 
 add_library(gantry INTERFACE)
 add_library(gantry::gantry ALIAS gantry)
-target_link_libraries(gantry INTERFACE gantry::context gantry::kernels)
+target_link_libraries(gantry INTERFACE gantry::context gantry::alloc gantry::kernels)
 include(cmake/package.cmake)
 
 if(GANTRY_BUILD_TOOLS)

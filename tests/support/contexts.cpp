@@ -1,5 +1,7 @@
 #include "support/contexts.hpp"
 
+#include <gantry/alloc/caching_context.hpp>
+
 #include "support/test.hpp"
 
 namespace gantry::test {
@@ -30,6 +32,7 @@ void for_each_context(const std::function<void(context_t&)>& check) {
     return;
   }
   run("standard", standard_context_t{});
+  run("caching", caching_context_t{});
   run("bare", bare_context_t{});
   run("small", small_context_t{});
 }

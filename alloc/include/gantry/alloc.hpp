@@ -1,0 +1,7 @@
+#pragma once
+
+#include <gantry/alloc/allocator.hpp>
+#include <gantry/alloc/allocator_context.hpp>
+#include <gantry/alloc/caching_context.hpp>
+#include <gantry/alloc/pool.hpp>
+#include <gantry/context.hpp>

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <gantry/alloc/allocator.hpp>
+#include <gantry/context/standard_context.hpp>
+
+namespace gantry {
+
+/// A context whose memory comes from any allocator, which other contexts may share.
+class allocator_context_t : public standard_context_t {
+ public:
+  /// Unless `options` names a device, it is the allocator's.
+  explicit allocator_context_t(std::shared_ptr<allocator_t> allocator, const context_options_t& options = {});
+  ~allocator_context_t() override;
+
+  void* alloc(std::size_t bytes, memory_space_t space) override;
+  void free(void* block, memory_space_t space) override;
+
+  /// Declares that the work queued on `other` so far uses a block that this context will free. Call it after
+  /// queueing that work. The block can then be freed at once.
+  void record_use(void* block, cudaStream_t other, memory_space_t space = memory_space_device);
+
+  /// Gives back the memory that is neither live nor a graph's. It waits for work on freed blocks.
+  void trim();
+  /// The allocator's figures, which cover every context that shares it.
+  allocator_stats_t stats(memory_space_t space = memory_space_device) const;
+
+  const std::shared_ptr<allocator_t>& allocator() const noexcept { return allocator_; }
+  /// Null for a class derived from this one, whose siblings must go through its own `alloc` and `free`.
+  std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override;
+
+ private:
+  template <class Call>
+  auto on_device(Call call) const;
+  void free_with_care(void* block, memory_space_t space, cudaStream_t queue);
+
+  std::shared_ptr<allocator_t> allocator_;
+  bool needs_guard_;
+  std::mutex unfreed_mutex_;
+  std::vector<std::pair<void*, memory_space_t>>
+      unfreed_;  // Their free could not wait; the destructor retries.
+};
+
+}  // namespace gantry

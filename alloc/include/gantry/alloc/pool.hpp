@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include <gantry/alloc/allocator.hpp>
+#include <gantry/alloc/backend.hpp>
+#include <gantry/context/error.hpp>
+
+namespace gantry {
+
+inline constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+
+// NOLINTBEGIN(readability-redundant-member-init): without these, GCC warns of each field left out.
+struct pool_options_t {
+  /// The most bytes that the pool reserves in each memory space.
+  std::size_t limit = no_limit;
+  /// Where slabs come from. With none, device memory is mapped into one address range instead, and the
+  /// runtime gives the slabs for the other spaces, and for a device with no virtual memory.
+  std::shared_ptr<allocator_t> upstream{};
+  /// The other devices whose kernels may use mapped memory.
+  std::vector<int> peers{};
+};
+// NOLINTEND(readability-redundant-member-init)
+
+/// Called, with no lock held, when a pool has tried all else. True says that it freed something, and the
+/// pool tries again.
+using shortage_handler_t = std::function<bool(memory_space_t, const memory_shortage_t&)>;
+
+/// A caching allocator for all three spaces, which any number of streams and threads may share.
+/// On an attached stream, a warm `alloc` or `free` of device memory takes constant time, records no event
+/// and contends with no other stream.
+class pool_t final : public allocator_t {
+ public:
+  explicit pool_t(pool_options_t options = {}, backend_ref_t device = current_device);
+  /// Waits for work on its blocks. Memory that a graph holds outlives the pool.
+  ~pool_t() override;
+
+  void* alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream) override;
+  void free(void* block, memory_space_t space, cudaStream_t stream) noexcept override;
+  bool record_use(void* block, memory_space_t space, cudaStream_t stream) override;
+  void attach(cudaStream_t stream) override;
+  void detach(cudaStream_t stream) noexcept override;
+  void trim() override;
+  /// Blocks count as multiples of 256 bytes. With several streams, `peak_live` is an upper bound.
+  allocator_stats_t stats(memory_space_t space) override;
+  std::optional<int> device() const override;
+
+  void set_shortage_handler(shortage_handler_t handler);
+
+ private:
+  struct state_t;
+  std::shared_ptr<state_t> state_;
+};
+
+}  // namespace gantry

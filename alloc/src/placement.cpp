@@ -1,0 +1,152 @@
+#include "placement.hpp"
+
+#include <stdexcept>
+#include <string>
+
+namespace gantry::detail {
+
+void placement_t::make_room_for_a_block() {
+  if (table_.is_full()) table_.grow();
+  stock_spares();
+}
+
+/// Ensures the three nodes that one call may need.
+void placement_t::stock_spares() {
+  if (spare_ != nullptr && spare_->next != nullptr && spare_->next->next != nullptr) return;
+  for (node_t& node : storage_.emplace_back()) push_spare(&node);
+}
+
+/// The last look before a caller pays for more memory.
+node_t* placement_t::search(std::size_t size) const noexcept {
+  node_t* const inner = bins_[0].search_own_bin(size);
+  return inner != nullptr ? inner : bins_[1].search_own_bin(size);
+}
+
+node_t* placement_t::open_run(address_t begin) {
+  return bottoms_[begin] = pop_spare({begin, 0}, node_t::kind_t::mark);
+}
+
+node_t* placement_t::close_run(address_t end) {
+  return tops_[end] = pop_spare({end, 0}, node_t::kind_t::mark);
+}
+
+void placement_t::add(range_t range) {
+  stock_spares();
+  node_t* const node = pop_spare(range, node_t::kind_t::live);
+  owned_ += range.size;
+
+  if (const auto top = tops_.find(range.begin); top != tops_.end() && !walls_.contains(range.begin)) {
+    node_t* const last = top->second->below;
+    if (last->is_free()) bins_[1].erase(last);
+    join(last, node);
+    if (last->is_free()) bins_[0].insert(last);
+    push_spare(tops_.extract(top).mapped());
+  } else {
+    join(open_run(range.begin), node);
+  }
+
+  if (const auto bottom = bottoms_.find(range.end());
+      bottom != bottoms_.end() && !walls_.contains(range.end())) {
+    join(node, bottom->second->above);
+    push_spare(bottoms_.extract(bottom).mapped());
+  } else {
+    join(node, close_run(range.end()));
+  }
+  merge(node);
+}
+
+/// Removes a node that is in no list from its run, which it shortens, splits or ends. It needs two spares.
+range_t placement_t::cut(node_t* node) {
+  const range_t range{node->begin, node->size};
+  if (node_t* const below = node->below; below->is_mark()) {
+    push_spare(bottoms_.extract(range.begin).mapped());
+  } else {
+    if (below->is_free()) bins_[0].erase(below);
+    join(below, close_run(range.begin));
+    if (below->is_free()) bins_[1].insert(below);
+  }
+  if (node_t* const above = node->above; above->is_mark()) {
+    push_spare(tops_.extract(range.end()).mapped());
+  } else {
+    join(open_run(range.end()), above);
+  }
+  push_spare(node);
+  owned_ -= range.size;
+  return range;
+}
+
+std::optional<range_t> placement_t::extract(address_t address) {
+  stock_spares();
+  node_t* const block = table_.remove(address);
+  if (block == nullptr) return std::nullopt;
+  live_ -= block->size;
+  return cut(block);
+}
+
+std::optional<range_t> placement_t::take(std::size_t least, std::size_t most) {
+  node_t* const source = find(least);
+  if (source == nullptr) return std::nullopt;
+  stock_spares();
+  return cut(split(source, std::min(source->size, most)));
+}
+
+std::vector<range_t> placement_t::take_all(std::size_t least) {
+  std::vector<node_t*> nodes;
+  for (const bins_t& bins : bins_) bins.for_each(least, [&](node_t* node) { nodes.push_back(node); });
+  std::vector<range_t> ranges;
+  ranges.reserve(nodes.size());
+  for (node_t* const node : nodes) {
+    stock_spares();
+    ranges.push_back(cut(split(node, node->size)));
+  }
+  std::ranges::stable_sort(ranges, {}, &range_t::size);
+  return ranges;
+}
+
+std::size_t placement_t::free_below(address_t address) const {
+  const auto top = tops_.find(address);
+  if (top == tops_.end() || walls_.contains(address)) return 0;
+  return top->second->below->is_free() ? top->second->below->size : 0;
+}
+
+std::size_t placement_t::free_above(address_t address) const {
+  const auto bottom = bottoms_.find(address);
+  if (bottom == bottoms_.end() || walls_.contains(address)) return 0;
+  return bottom->second->above->is_free() ? bottom->second->above->size : 0;
+}
+
+void placement_t::validate() const {
+  const auto require = [](bool holds, const char* invariant) {
+    if (!holds) throw std::logic_error(std::string("gantry: placement is broken: ") + invariant);
+  };
+  std::set<const node_t*> binned;
+  for (const bins_t& bins : bins_) {
+    bins.for_each(block_alignment, [&](const node_t* node) {
+      require(node->is_free() && node->bin == bins_t::bin_of(node->size), "a bin holds only its own sizes");
+      require(node->above->is_mark() == (&bins == &bins_[1]), "the tops of runs are binned apart");
+      binned.insert(node);
+    });
+  }
+
+  std::size_t live = 0;
+  std::size_t owned = 0;
+  address_t reached = 0;
+  for (const auto& [begin, bottom] : bottoms_) {
+    require(begin > reached || (begin == reached && walls_.contains(begin)), "runs touch only at a wall");
+    const node_t* node = bottom->above;
+    for (reached = begin; !node->is_mark(); reached = node->end(), node = node->above) {
+      require(node->begin == reached && node->below->above == node, "a run has no gap");
+      require(!node->is_free() || !node->above->is_free(), "free neighbours are merged");
+      require(!node->is_free() || binned.erase(node) == 1, "each free range is in a bin");
+      live += node->is_free() ? 0 : node->size;
+    }
+    require(tops_.contains(reached) && tops_.at(reached) == node, "a run ends at its mark");
+    owned += reached - begin;
+  }
+  require(binned.empty() && tops_.size() == bottoms_.size(), "every node is in a run");
+  require(live == live_ && owned == owned_, "the totals are right");
+  for (const range_t& block : blocks()) live -= block.size;
+  require(live == 0, "each live block is in the table");
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "bins.hpp"
+#include "block_table.hpp"
+
+namespace gantry::detail {
+
+/// Addresses that no block may span, such as where one slab ends and the next begins.
+using walls_t = std::multiset<address_t>;
+
+/// Decides where blocks go. It is arithmetic on addresses, and knows nothing of CUDA, streams or threads.
+///
+/// It owns runs of adjacent addresses, each a list of nodes between two marks, in which no two free ranges
+/// touch. `alloc` and `free` split and merge in constant time. The other calls move ranges in and out.
+/// A free range at the top of its run is used last, since that is where the run can grow.
+/// All sizes are positive multiples of 256.
+class placement_t {
+ public:
+  /// Only `add` reads `walls`.
+  explicit placement_t(const walls_t& walls) : walls_(walls) {}
+
+  /// 0 if no free range fits.
+  address_t alloc(std::size_t size) {
+    if (spare_ == nullptr || table_.is_full()) [[unlikely]] {
+      make_room_for_a_block();
+    }
+    node_t* const source = find(size);
+    if (source == nullptr) return 0;
+    node_t* const block = split(source, size);
+    table_.insert(block);
+    live_ += size;
+    peak_ = std::max(peak_, live_);
+    ++allocations_;
+    return block->begin;
+  }
+
+  /// False if no live block starts at `address`.
+  bool free(address_t address) noexcept {
+    node_t* const block = table_.remove(address);
+    if (block == nullptr) return false;
+    live_ -= block->size;
+    merge(block);
+    return true;
+  }
+
+  /// Takes over a range, as free memory.
+  void add(range_t range);
+  /// Gives up a live block.
+  std::optional<range_t> extract(address_t address);
+  /// Gives up the start of a free range: at least `least` bytes, and at most `most`.
+  std::optional<range_t> take(std::size_t least, std::size_t most);
+  /// Gives up every free range of at least `least` bytes, the small ones first.
+  std::vector<range_t> take_all(std::size_t least = block_alignment);
+
+  /// The free bytes that `add` would merge with a range that starts, or ends, at `address`.
+  std::size_t free_below(address_t address) const;
+  std::size_t free_above(address_t address) const;
+
+  std::vector<range_t> blocks() const { return table_.blocks(); }
+  std::size_t live_bytes() const noexcept { return live_; }
+  std::size_t free_bytes() const noexcept { return owned_ - live_; }
+  std::size_t allocations() const noexcept { return allocations_; }
+  /// The most live bytes since the last call.
+  std::size_t take_peak() noexcept { return std::exchange(peak_, live_); }
+
+  /// Throws `std::logic_error` if an invariant is broken.
+  void validate() const;
+
+ private:
+  bins_t& bins_for(const node_t* node) noexcept { return bins_[node->above->is_mark() ? 1 : 0]; }
+
+  node_t* find(std::size_t size) const noexcept {
+    if (node_t* const inner = bins_[0].find(size)) return inner;
+    if (node_t* const top = bins_[1].find(size)) return top;
+    return search(size);
+  }
+
+  /// Makes the first `size` bytes of a free range a live node. It needs a spare node.
+  node_t* split(node_t* source, std::size_t size) noexcept {
+    bins_t& bins = bins_for(source);
+    bins.erase(source);
+    if (source->size == size) {
+      source->kind = node_t::kind_t::live;
+      return source;
+    }
+    node_t* const block = pop_spare({source->begin, size}, node_t::kind_t::live);
+    join(source->below, block);
+    join(block, source);
+    source->begin += size;
+    source->size -= size;
+    bins.insert(source);
+    return block;
+  }
+
+  /// Frees a node that is in no list.
+  void merge(node_t* node) noexcept {
+    if (node_t* const below = node->below; below->is_free()) {
+      bins_[0].erase(below);
+      node->begin = below->begin;
+      node->size += below->size;
+      join(below->below, node);
+      push_spare(below);
+    }
+    if (node_t* const above = node->above; above->is_free()) {
+      bins_for(above).erase(above);
+      node->size += above->size;
+      join(node, above->above);
+      push_spare(above);
+    }
+    node->kind = node_t::kind_t::free;
+    bins_for(node).insert(node);
+  }
+
+  static void join(node_t* below, node_t* above) noexcept {
+    below->above = above;
+    above->below = below;
+  }
+
+  void push_spare(node_t* node) noexcept { node->next = std::exchange(spare_, node); }
+
+  node_t* pop_spare(range_t range, node_t::kind_t kind) noexcept {
+    node_t* const node = std::exchange(spare_, spare_->next);
+    node->begin = range.begin;
+    node->size = range.size;
+    node->kind = kind;
+    return node;
+  }
+
+  void make_room_for_a_block();
+  void stock_spares();
+  node_t* search(std::size_t size) const noexcept;
+  node_t* open_run(address_t begin);
+  node_t* close_run(address_t end);
+  range_t cut(node_t* node);
+
+  node_t* spare_ = nullptr;
+  std::size_t live_ = 0;
+  std::size_t peak_ = 0;
+  std::size_t allocations_ = 0;
+  std::size_t owned_ = 0;
+  block_table_t table_;
+  std::array<bins_t, 2> bins_;  // Ranges inside a run, then those at the top of one.
+  std::map<address_t, node_t*> bottoms_;
+  std::map<address_t, node_t*> tops_;
+  std::deque<std::array<node_t, 64>> storage_;
+  const walls_t& walls_;
+};
+
+}  // namespace gantry::detail

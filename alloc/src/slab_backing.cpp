@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <utility>
+
+#include <gantry/context/capture.hpp>
+#include <gantry/context/error.hpp>
+
+#include "annotations.hpp"
+#include "backing.hpp"
+#include "private_stream.hpp"
+
+namespace gantry::detail {
+namespace {
+
+class slab_backing_t final : public backing_t {
+ public:
+  slab_backing_t(backend_t& backend, std::size_t limit, memory_space_t space,
+                 std::shared_ptr<allocator_t> upstream, annotations_t* annotations)
+      : backing_t(limit),
+        backend_(backend),
+        space_(space),
+        upstream_(std::move(upstream)),
+        annotations_(annotations),
+        stream_(backend) {}
+
+  void grow(std::size_t size, placement_t& heap) override {
+    if (size > room()) return;
+    // No block spans two slabs, so slabs are more generous than mapped chunks.
+    const std::size_t generous =
+        round_up(std::max(size, std::min(reserved() / 8, 64 * mebibyte)), 2 * mebibyte);
+    range_t slab = get(std::min(generous, room() / block_alignment * block_alignment));
+    if (slab.begin == 0 && slab.size > size) slab = get(size);
+    if (slab.begin == 0) return;
+    build_walls(slab);
+    if (annotations_ != nullptr) annotations_->add_slab(slab);
+    add_chunk(slab, heap);
+  }
+
+  void make_room(std::size_t size, placement_t& idle) override {
+    release(idle, size > room() ? size - room() : size, {});
+  }
+
+  void shrink(placement_t& idle) override {
+    backing_t::shrink(idle);
+    if (upstream_) upstream_->trim();
+  }
+
+ private:
+  range_t get(std::size_t bytes) {
+    if (!upstream_) return {address_of(backend_.alloc(bytes, space_)), bytes};
+    cudaStream_t const stream = stream_.get();
+    void* slab = nullptr;
+    try {
+      slab = on_device([&] { return upstream_->alloc(bytes, space_, stream); });
+      backend_.synchronize(stream);  // Now any stream may use it.
+    } catch (const std::bad_alloc&) {
+      return {0, bytes};
+    } catch (const cuda_error_t&) {
+      on_device([&] { upstream_->free(slab, space_, stream); });
+      throw;
+    }
+    return {address_of(slab), bytes};
+  }
+
+  void give_back(range_t slab) override {
+    if (annotations_ != nullptr) annotations_->remove_slab(slab);
+    if (upstream_) {
+      on_device([&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
+    } else {
+      backend_.free(pointer_to(slab.begin), space_);
+    }
+    remove_walls(slab);
+  }
+
+  template <class Call>
+  std::invoke_result_t<Call> on_device(Call call) const {
+    if (upstream_->device()) return call();
+    const device_guard_t guard(backend_.device());
+    const relaxed_capture_t relaxed;
+    return call();
+  }
+
+  backend_t& backend_;
+  memory_space_t space_;
+  std::shared_ptr<allocator_t> upstream_;
+  annotations_t* annotations_;
+  private_stream_t stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<backing_t> make_slab_backing(backend_t& backend, std::size_t limit, memory_space_t space,
+                                             std::shared_ptr<allocator_t> upstream,
+                                             annotations_t* annotations) {
+  return std::make_unique<slab_backing_t>(backend, limit, space, std::move(upstream), annotations);
+}
+
+}  // namespace gantry::detail
