@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+
+#include <gantry/kernels/reduce.cuh>
+
+namespace gantry {
+
+/// An item and where it was found. With no items, `index` is -1 and `value` is `T{}`.
+template <class T>
+struct arg_t {
+  std::int64_t index;
+  T value;
+};
+
+namespace detail {
+
+/// A source (see sources.cuh) of another's items with their indices.
+template <class Source>
+struct indexed_source_t {
+  using item_t = arg_t<typename Source::item_t>;
+  static constexpr int item_bytes = Source::item_bytes;
+  static constexpr bool packs = Source::packs;
+  static constexpr bool on_host = Source::on_host;
+
+  Source source;
+
+  GANTRY_HOST_DEVICE item_t operator()(std::int64_t index) { return {index, source(index)}; }
+
+  template <int N, int U>
+  GANTRY_DEVICE auto fetch(std::int64_t first, int stride) {
+    return [=, items = source.template fetch<N, U>(first, stride)](int u, int j) {
+      return item_t{first + (u * stride + j), items(u, j)};
+    };
+  }
+};
+
+/// A total order, so it commutes: by value, with NaN after every number, and then by index.
+template <class T, bool largest>
+struct pick_arg_t {
+  static constexpr bool runs_on_host = number<T> || gantry::runs_on_host<T>;
+  static constexpr bool commutes = true;
+
+  GANTRY_HOST_DEVICE static bool beats(const T& a, const T& b) {
+    if (largest ? b < a : a < b) return true;
+    if constexpr (number<T> && !std::is_integral_v<T>) {
+      return a == a && !(b == b);  // NOLINT(misc-redundant-expression): only NaN differs from itself.
+    } else {
+      return false;
+    }
+  }
+
+  GANTRY_HOST_DEVICE arg_t<T> operator()(const arg_t<T>& a, const arg_t<T>& b) const {
+    // Only `init` lacks an index, and it is always on the left.
+    const bool takes_b = a.index < 0 || beats(b.value, a.value) || (b.index < a.index && !beats(a.value, b.value));
+    return takes_b ? b : a;
+  }
+};
+
+template <bool largest, class In, class Out>
+void arg_reduce(In in, count_t count, Out out, bool returned, context_t& context) {
+  using T = item_of_t<In>;
+  const auto source = read_from(in);
+  check_apart(extent("the output", out, 1), {extent("the input", pointer_of(source), count.bound())});
+  reduce_to(indexed_source_t<std::remove_const_t<decltype(source)>>{source}, count, out, arg_t<T>{-1, T{}},
+            pick_arg_t<T, largest>{}, returned, context);
+}
+
+template <bool largest, class In>
+auto arg_reduce_and_return(In in, count_t count, context_t& context) {
+  arg_t<item_of_t<In>> result{};
+  arg_reduce<largest>(in, count, &result, true, context);
+  return result;
+}
+
+}  // namespace detail
+
+/// Leaves the first smallest item in `*out`, an `arg_t`, without waiting. NaN wins only if all items are NaN.
+template <class In, class Out>
+void arg_min(In in, count_t count, Out out, context_t& context) {
+  detail::arg_reduce<false>(in, count, detail::unwrap(out), false, context);
+}
+
+template <class In>
+auto arg_min(In in, count_t count, context_t& context) {
+  return detail::arg_reduce_and_return<false>(in, count, context);
+}
+
+/// As `arg_min`, for the first largest item.
+template <class In, class Out>
+void arg_max(In in, count_t count, Out out, context_t& context) {
+  detail::arg_reduce<true>(in, count, detail::unwrap(out), false, context);
+}
+
+template <class In>
+auto arg_max(In in, count_t count, context_t& context) {
+  return detail::arg_reduce_and_return<true>(in, count, context);
+}
+
+}  // namespace gantry

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace gantry {
+
+/// How many items a primitive works on: any integer, or the result of `count_at`.
+class count_t {
+ public:
+  count_t(std::int64_t count) : bound_(count) {
+    if (count < 0) throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
+  }
+
+  template <std::integral Integer>
+    requires(sizeof(Integer) == 4 || sizeof(Integer) == 8)
+  count_t(const Integer* place, std::int64_t bound) : count_t(bound) {
+    if (place == nullptr) throw std::invalid_argument("gantry: count_at got a null pointer");
+    place_ = place;
+    place_bytes_ = sizeof(Integer);
+    is_signed_ = std::is_signed_v<Integer>;
+  }
+
+  /// The most that the count can be. Launches are sized from it.
+  std::int64_t bound() const noexcept { return bound_; }
+  const void* place() const noexcept { return place_; }
+  int place_bytes() const noexcept { return place_bytes_; }
+
+  /// The count itself. Call it where the work runs.
+  __host__ __device__ std::int64_t read() const {
+    if (place_ == nullptr) return bound_;
+    // Widened so that the sign ends in the top bit.
+    const std::uint64_t bits = place_bytes_ == 8 ? *static_cast<const std::uint64_t*>(place_)
+                               : is_signed_      ? static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(place_))
+                                                 : *static_cast<const std::uint32_t*>(place_);
+    if (is_signed_ && static_cast<std::int64_t>(bits) < 0) return 0;
+    return bits < static_cast<std::uint64_t>(bound_) ? static_cast<std::int64_t>(bits) : bound_;
+  }
+
+ private:
+  std::int64_t bound_;
+  const void* place_ = nullptr;
+  int place_bytes_ = 0;
+  bool is_signed_ = false;
+};
+
+/// A count that earlier work on the stream leaves in `*place`, a 32- or 64-bit integer. It is read where
+/// the work runs and clamped to [0, bound], so one primitive feeds the next with no trip to the host.
+template <std::integral Integer>
+count_t count_at(const Integer* place, std::int64_t bound) {
+  return {place, bound};
+}
+
+}  // namespace gantry

@@ -1,0 +1,94 @@
+#pragma once
+
+// What Gantry knows about the standard functors.
+
+#include <cuda/functional>
+#include <cuda/std/functional>
+
+#include <functional>
+#include <type_traits>
+
+#include <gantry/kernels/detail/types.cuh>
+#include <gantry/kernels/traits.cuh>
+
+namespace gantry::detail {
+
+template <class Op>
+struct functor_traits_t {
+  using portable_t = Op;
+  static constexpr bool is_standard = false;
+  static constexpr bool commutes = false;
+};
+
+/// `plus<T>` over a class `T` runs that class's own operator, of which nothing is known.
+template <class Portable, class T, bool commutative>
+struct standard_functor_t {
+  using portable_t = Portable;
+  static constexpr bool is_standard = std::is_void_v<T> || number<T>;
+  static constexpr bool commutes = is_standard && commutative;
+};
+
+#define GANTRY_STANDARD_FUNCTOR(name, commutative)                                                       \
+  template <class T>                                                                                     \
+  struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {}; \
+  template <class T>                                                                                     \
+  struct functor_traits_t<std::name<T>> : functor_traits_t<cuda::std::name<T>> {}
+
+GANTRY_STANDARD_FUNCTOR(plus, true);
+GANTRY_STANDARD_FUNCTOR(multiplies, true);
+GANTRY_STANDARD_FUNCTOR(bit_and, true);
+GANTRY_STANDARD_FUNCTOR(bit_or, true);
+GANTRY_STANDARD_FUNCTOR(bit_xor, true);
+GANTRY_STANDARD_FUNCTOR(logical_and, true);
+GANTRY_STANDARD_FUNCTOR(logical_or, true);
+GANTRY_STANDARD_FUNCTOR(minus, false);
+GANTRY_STANDARD_FUNCTOR(divides, false);
+GANTRY_STANDARD_FUNCTOR(modulus, false);
+GANTRY_STANDARD_FUNCTOR(negate, false);
+GANTRY_STANDARD_FUNCTOR(bit_not, false);
+GANTRY_STANDARD_FUNCTOR(logical_not, false);
+GANTRY_STANDARD_FUNCTOR(equal_to, false);
+GANTRY_STANDARD_FUNCTOR(not_equal_to, false);
+GANTRY_STANDARD_FUNCTOR(less, false);
+GANTRY_STANDARD_FUNCTOR(less_equal, false);
+GANTRY_STANDARD_FUNCTOR(greater, false);
+GANTRY_STANDARD_FUNCTOR(greater_equal, false);
+#undef GANTRY_STANDARD_FUNCTOR
+
+template <class T>
+struct functor_traits_t<cuda::maximum<T>> : standard_functor_t<cuda::maximum<T>, T, true> {};
+template <class T>
+struct functor_traits_t<cuda::minimum<T>> : standard_functor_t<cuda::minimum<T>, T, true> {};
+template <>
+struct functor_traits_t<cuda::std::identity> : standard_functor_t<cuda::std::identity, void, false> {};
+template <>
+struct functor_traits_t<std::identity> : functor_traits_t<cuda::std::identity> {};
+
+/// `op`, or its twin from libcu++ where it is a `std::` functor, which a kernel cannot call.
+template <class Op>
+auto portable(const Op& op) {
+  using portable_t = typename functor_traits_t<Op>::portable_t;
+  if constexpr (std::is_same_v<portable_t, Op>) {
+    return op;
+  } else {
+    return portable_t{};
+  }
+}
+
+template <class Op, class T>
+inline constexpr bool commutes_over = commutes<Op> || (functor_traits_t<Op>::commutes && number<T>);
+
+/// The host path is compiled only where these hold. Called from the host, a `__device__` function would end
+/// the process without a word.
+template <class F, class... Arguments>
+inline constexpr bool host_can_call = runs_on_host<F> || is_host_device_lambda<F> ||
+                                      (functor_traits_t<F>::is_standard && (number<Arguments> && ...));
+template <class From, class To>
+inline constexpr bool host_can_convert = std::is_same_v<From, To> || std::is_void_v<To> || runs_on_host<To> ||
+                                         ((number<From> || runs_on_host<From>) && number<To>);
+template <class It>
+inline constexpr bool host_can_use = std::is_pointer_v<It> || runs_on_host<It>;
+template <class Out, class T>
+inline constexpr bool host_can_write = host_can_use<Out> && host_can_convert<T, written_by_t<Out>>;
+
+}  // namespace gantry::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+// How blocks pass items to each other and to the host. Each 64-bit word carries 32 bits of the item under
+// the launch's epoch. An aligned word is written whole, so a reader needs no fence and no separate flag.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <gantry/kernels/detail/pack.cuh>
+
+namespace gantry::detail {
+
+template <class T>
+GANTRY_DEVICE void post(std::uint64_t* slot, const T& item, std::uint32_t epoch) {
+  const pack_t<T> pack = to_words(item);
+  volatile std::uint64_t* const words = slot;
+#pragma unroll pack_t<T>::unroll
+  for (int i = 0; i < pack.size; ++i) words[i] = std::uint64_t{epoch} << 32 | pack.words[i];
+}
+
+/// The view that a kernel has of `tagged_words_t`: a ticket counter, and then slots for items.
+template <class T>
+struct slots_t {
+  static constexpr int slot_words = pack_t<T>::size;
+  static constexpr int header_words = 16;  // The counter has a cache line to itself.
+
+  std::uint64_t* words = nullptr;
+  std::uint32_t epoch = 0;
+
+  static constexpr std::size_t words_for(std::int64_t slots) { return header_words + slots * slot_words; }
+
+  /// Numbers the callers from 0 in the order of their arrival. The one that `is_last` resets the counter.
+  template <class IsLast>
+  GANTRY_DEVICE std::int64_t take_ticket(IsLast is_last) const {
+    const auto ticket = static_cast<std::int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(words), 1));
+    if (is_last(ticket)) *words = 0;
+    return ticket;
+  }
+
+  GANTRY_DEVICE void post(std::int64_t slot, const T& item) const { detail::post(address(slot), item, epoch); }
+
+  /// Spins until the slot is posted. Its writer must be a block that has started.
+  GANTRY_DEVICE T await(std::int64_t slot) const {
+    const volatile std::uint64_t* const from = address(slot);
+    pack_t<T> pack;
+    for (bool whole = false; !whole;) {
+      whole = true;
+#pragma unroll pack_t<T>::unroll
+      for (int i = 0; i < slot_words; ++i) {
+        const std::uint64_t word = from[i];
+        pack.words[i] = static_cast<std::uint32_t>(word);
+        whole &= word >> 32 == epoch;
+      }
+    }
+    return pack.get();
+  }
+
+ private:
+  GANTRY_DEVICE std::uint64_t* address(std::int64_t slot) const { return words + header_words + slot * slot_words; }
+};
+
+}  // namespace gantry::detail

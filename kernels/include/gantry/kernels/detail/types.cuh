@@ -1,0 +1,90 @@
+#pragma once
+
+// The types that a primitive reads, writes and accumulates in.
+
+#include <cstdint>
+#include <iterator>
+#include <type_traits>
+
+struct __half;
+struct __nv_bfloat16;
+
+namespace gantry::detail {
+
+template <class T>
+concept number = std::is_arithmetic_v<T> || std::is_same_v<T, __half> || std::is_same_v<T, __nv_bfloat16>;
+
+template <class It>
+using item_of_t = std::remove_cv_t<typename std::iterator_traits<It>::value_type>;
+
+/// An output's item type, or void where it names none.
+template <class Out>
+struct written_by {
+  using type = void;
+};
+template <class Out>
+  requires requires { typename item_of_t<Out>; }
+struct written_by<Out> {
+  using type = item_of_t<Out>;
+};
+template <class Out>
+using written_by_t = typename written_by<Out>::type;
+
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+template <class F>
+inline constexpr bool is_host_device_lambda = __nv_is_extended_host_device_lambda_closure_type(F);
+/// nvcc gives the host a placeholder for a `__device__` lambda, and only a declared result survives that.
+template <class F>
+inline constexpr bool hides_result = __nv_is_extended_device_lambda_closure_type(F) &&
+                                     !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+#else
+template <class F>
+inline constexpr bool is_host_device_lambda = false;
+template <class F>
+inline constexpr bool hides_result = false;
+#endif
+
+/// What `f(arguments...)` returns, or void where the host cannot see it or the call is ill-formed.
+template <class F, class... Arguments>
+struct visible_result {
+  using type = void;
+};
+template <class F, class... Arguments>
+  requires(!hides_result<F>) && requires(F& f, Arguments... arguments) { f(arguments...); }
+struct visible_result<F, Arguments...> {
+  using type = std::remove_cvref_t<decltype(std::declval<F&>()(std::declval<Arguments&>()...))>;
+};
+template <class F, class... Arguments>
+using visible_result_t = typename visible_result<F, Arguments...>::type;
+
+/// The type that holds both an `A` and a `B`: `std::common_type`, extended to halves and to classes. Void
+/// stands for "no opinion".
+template <class A, class B>
+constexpr auto wider() {
+  if constexpr (std::is_void_v<A> || std::is_void_v<B>) {
+    return std::conditional<std::is_void_v<A>, B, A>{};
+  } else if constexpr (std::is_arithmetic_v<A> && std::is_arithmetic_v<B>) {
+    return std::common_type<A, B>{};
+  } else if constexpr (number<A> && number<B> && !std::is_same_v<A, B>) {
+    if constexpr (std::is_arithmetic_v<A> || std::is_arithmetic_v<B>) {
+      return std::conditional<std::is_floating_point_v<A> || std::is_integral_v<B>, A, B>{};
+    } else {
+      return std::type_identity<float>{};  // A half and a bfloat16.
+    }
+  } else {
+    constexpr bool b_is_wider = !std::is_convertible_v<B, A> || sizeof(B) > sizeof(A);
+    return std::conditional<std::is_convertible_v<A, B> && b_is_wider, B, A>{};
+  }
+}
+template <class A, class B>
+using wider_t = typename decltype(wider<A, B>())::type;
+
+/// An output counts only if its items could be read back: a discarding iterator's take anything.
+template <class A, class Out, class O = written_by_t<Out>>
+using widened_by_t = wider_t<A, std::conditional_t<std::is_void_v<A> || std::is_convertible_v<O, A>, O, void>>;
+
+/// The accumulator of a reduce or a scan. Any argument may be void.
+template <class Init, class Item, class Out = void, class Total = void>
+using accumulator_t = widened_by_t<widened_by_t<wider_t<Init, Item>, Out>, Total>;
+
+}  // namespace gantry::detail

@@ -1,0 +1,127 @@
+#pragma once
+
+// A warp's stretch of items in shared memory. It is read and written with coalesced accesses, and in between
+// each lane works through its own run of neighbours, which keeps operand order. A run is an odd number of
+// packs, so lanes hit different banks with no padding.
+
+#include <cstdint>
+#include <type_traits>
+
+#include <gantry/kernels/detail/arch.cuh>
+#include <gantry/kernels/detail/sweep.cuh>
+#include <gantry/kernels/detail/tuning.hpp>
+#include <gantry/kernels/detail/warp.cuh>
+
+namespace gantry::detail {
+
+GANTRY_DEVICE char* dynamic_shared() {
+  extern __shared__ uint4 gantry_dynamic_shared[];
+  return reinterpret_cast<char*>(gantry_dynamic_shared);
+}
+
+template <class T>
+class warp_tile_t {
+ public:
+  static constexpr int pack_items = tuning::run_pack_items(sizeof(T));
+
+  /// Each lane's run has room for `run` items, and the warp holds the first `count` of its 32 runs.
+  GANTRY_DEVICE warp_tile_t(int run, std::int64_t count)
+      : bytes_(dynamic_shared() + warp_id() * warp_size * run * sizeof(T)),
+        run_(run),
+        count_(clamp_to(count, warp_size * run)) {}
+
+  GANTRY_DEVICE int count() const { return count_; }
+  /// The length of this lane's run.
+  GANTRY_DEVICE int mine() const { return clamp_to(count_ - lane_id() * run_, run_); }
+
+  template <class Source>
+  GANTRY_DEVICE void load(Source& source, std::int64_t first) {
+    if constexpr (std::is_same_v<decltype(pointer_of(source)), const T*>) {
+      load_words(reinterpret_cast<const word_t*>(source.items + first));
+    } else {
+      map<store_t::plain>(source, first, count_, reinterpret_cast<T*>(bytes_), lanes());
+    }
+    __syncwarp();
+  }
+
+  template <class Out>
+  GANTRY_DEVICE void store(Out out) const {
+    __syncwarp();
+    if constexpr (std::is_same_v<Out, T*>) {
+      iterator_source_t<const word_t*> words{reinterpret_cast<const word_t*>(bytes_)};
+      map<store_t::streaming>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(out), lanes());
+    } else {
+      iterator_source_t<const T*> items{reinterpret_cast<const T*>(bytes_)};
+      map<store_t::streaming>(items, 0, count_, out, lanes());
+    }
+  }
+
+  /// Calls `visit(item)` along this lane's run.
+  template <class Visit>
+  GANTRY_DEVICE void for_each(Visit visit) const {
+    walk([&]<int N>(pack_t<T, N>& pack, char* /*place*/) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) visit(pack.get(j));
+    });
+  }
+
+  /// Replaces each item along this lane's run with `change(item)`.
+  template <class Change>
+  GANTRY_DEVICE void update(Change change) {
+    walk([&]<int N>(pack_t<T, N>& pack, char* place) {
+      pack_t<T, N> changed;
+#pragma unroll
+      for (int j = 0; j < N; ++j) changed.set(j, change(pack.get(j)));
+      changed.store(place);
+    });
+  }
+
+ private:
+  // Items that need no conversion move as words, whatever their size.
+  using word_t = access_t<(alignof(T) < 4 ? alignof(T) : 4)>;
+  static constexpr int item_words = sizeof(T) / sizeof(word_t);
+
+  GANTRY_DEVICE static group_t lanes() { return {lane_id(), warp_size}; }
+
+  GANTRY_DEVICE void load_words(const word_t* from) {
+    const int bytes = count_ * sizeof(T);
+    if (has_async_copy && misalignment(from, vector_bytes) == 0 && bytes % vector_bytes == 0) {
+      load_async<vector_bytes>(from, bytes);
+    } else if constexpr (has_async_copy && sizeof(word_t) == 4) {
+      load_async<4>(from, bytes);
+    } else {
+      iterator_source_t<const word_t*> words{from};
+      map<store_t::plain>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(bytes_), lanes());
+    }
+  }
+
+  template <int step>
+  GANTRY_DEVICE void load_async(const void* from, int bytes) {
+#pragma unroll 4
+    for (int at = lane_id() * step; at < bytes; at += warp_size * step) {
+      copy_async<step>(bytes_ + at, static_cast<const char*>(from) + at);
+    }
+    await_async_copies();
+  }
+
+  template <class Step>
+  GANTRY_DEVICE void walk(Step step) const {
+    char* place = bytes_ + lane_id() * run_ * sizeof(T);
+    char* const end = place + mine() * sizeof(T);
+    const auto steps = [&]<int N>(pack_t<T, N> pack) {
+#pragma unroll 1
+      for (; place + pack.bytes <= end; place += pack.bytes) {
+        pack.load(place);
+        step(pack, place);
+      }
+    };
+    steps(pack_t<T, pack_items>{});
+    if constexpr (pack_items > 1) steps(pack_t<T>{});
+  }
+
+  char* bytes_;
+  int run_;
+  int count_;
+};
+
+}  // namespace gantry::detail

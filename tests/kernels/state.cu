@@ -1,0 +1,271 @@
+// What lasts between calls, and what goes on beside them: repeatability, epochs, streams and failures.
+
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <thread>
+
+#include "kernels/checks.cuh"
+#include "support/stall.hpp"
+
+using namespace gantry;
+using namespace gantry::test;
+using cuda::std::plus;
+using std::int64_t, std::uint32_t;
+
+namespace {
+
+struct add_t {  // Takes the order-keeping path.
+  static constexpr bool runs_on_host = true;
+  __host__ __device__ float operator()(float a, float b) const { return a + b; }
+};
+
+/// A checksum of bits and their places.
+struct fingerprint_t {
+  static constexpr bool runs_on_host = true;
+  const uint32_t* bits;
+  __host__ __device__ uint32_t operator()(int64_t i) const { return bits[i] * static_cast<uint32_t>(2 * i + 1); }
+};
+
+struct one_t {
+  __device__ int64_t operator()(int64_t /*index*/) const { return 1; }
+};
+
+/// Keeps the last item that it is given, so a scan past 2^32 items needs no memory.
+struct last_item_t {
+  struct sink_t {
+    int64_t* place;
+    __device__ void operator=(int64_t item) const {  // NOLINT(*-unconventional-assign-operator)
+      if (place != nullptr) *place = item;
+    }
+  };
+  int64_t* place;
+  int64_t distance;
+  __host__ __device__ last_item_t operator+(int64_t step) const { return {place, distance - step}; }
+  __device__ sink_t operator[](int64_t index) const { return {index == distance ? place : nullptr}; }
+};
+
+/// Counts what goes through `alloc`, and fails the allocation numbered `failing`.
+class watched_context_t : public bare_context_t {
+ public:
+  void* alloc(std::size_t bytes, memory_space_t space) override {
+    if (allocations++ == failing) throw out_of_memory_t(space, {.requested = bytes});
+    ++live;
+    largest = std::max(largest, bytes);
+    return bare_context_t::alloc(bytes, space);
+  }
+  void free(void* block, memory_space_t space) override {
+    --live;
+    bare_context_t::free(block, space);
+  }
+
+  int allocations = 0;
+  int failing = -1;
+  int live = 0;
+  std::size_t largest = 0;
+};
+
+__global__ void spin(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+/// Fills every SM for about a millisecond at a time.
+void hog(context_t& context, int launches) {
+  for (int i = 0; i < launches; ++i) spin<<<context.props().multiProcessorCount * 3, 512, 0, context.stream()>>>(2'000'000);
+}
+
+/// The shapes of the kernels that were captured.
+std::vector<launch_plan_t> end_capture_for_launches(cudaStream_t stream) {
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
+  std::vector<cudaGraphNode_t> nodes(16);
+  std::size_t count = nodes.size();
+  check(cudaGraphGetNodes(graph, nodes.data(), &count), "cudaGraphGetNodes");
+  std::vector<launch_plan_t> launches;
+  for (std::size_t i = 0; i < count; ++i) {
+    cudaGraphNodeType type{};
+    check(cudaGraphNodeGetType(nodes[i], &type), "cudaGraphNodeGetType");
+    if (type != cudaGraphNodeTypeKernel) continue;
+    cudaKernelNodeParams node{};
+    check(cudaGraphKernelNodeGetParams(nodes[i], &node), "cudaGraphKernelNodeGetParams");
+    launches.push_back({.grid = node.gridDim, .block = node.blockDim, .shared_bytes = node.sharedMemBytes});
+  }
+  check(cudaGraphDestroy(graph), "cudaGraphDestroy");
+  return launches;
+}
+
+/// Scans `count` ones in place, and checks the sum of the results.
+bool ranks_are_right(const mem_t<int>& ones, context_t& context) {
+  const int64_t count = std::ssize(ones);
+  inclusive_scan(ones, ones, context);
+  return reduce(ones, int64_t{0}, context) == count * (count + 1) / 2;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(state)
+
+BOOST_AUTO_TEST_CASE(floats_give_the_same_bits_beside_a_busy_stream) {
+  constexpr int count = 1 << 24;
+  std::vector<float> items;
+  double exact = 0;
+  double size = 0;
+  for (const std::int32_t bits : random_items<std::int32_t>(count + 1, 5)) {
+    items.push_back(std::ldexp(static_cast<float>(bits >> 8), (bits & 31) - 40));
+  }
+  for (int i = 1; i <= count; ++i) exact += items[i], size += std::abs(items[i]);
+
+  for_each_context([&](context_t& context) {
+    const auto offset = to_mem(items, context);
+    const mem_t<float> aligned(count, context);
+    copy(aligned.data(), offset.data() + 1, count, context);
+    const mem_t<float> out(count, context);
+    const auto results = [&](const float* in) {
+      inclusive_scan(in, count, out.data(), plus<>{}, context);
+      const fingerprint_t bits{reinterpret_cast<const uint32_t*>(out.data())};
+      return std::tuple(reduce(in, count, 0.0F, plus<>{}, context), reduce(in, count, 0.0F, add_t{}, context),
+                        transform_reduce(bits, count, 0U, plus<>{}, context));
+    };
+    const auto first = results(aligned.data());
+    for (const float sum : {std::get<0>(first), std::get<1>(first), from_mem(out).back()}) {
+      BOOST_TEST(std::abs(sum - exact) < size * 1e-6);
+    }
+    const auto other = on_gpu() ? std::make_unique<bare_context_t>() : nullptr;
+    for (int run = 0; run < (on_gpu() ? 100 : 3); ++run) {
+      if (other && run % 4 == 0) hog(*other, 1);
+      BOOST_TEST((results(run % 2 == 0 ? offset.data() + 1 : aligned.data()) == first));
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(no_stale_word_survives_the_epochs_wrap_around, *gpu_only()) {
+  standard_context_t context;
+  for (uint32_t round = 0; round < 12; ++round) {
+    // Each round wraps at another call, and then meets the epochs whose words the last round left.
+    check_folds<matrix_t, matrix_t>({40'001 + round}, times_t{}, context);
+    check_folds<uint32_t, uint32_t>({300'000 - round}, plus<>{}, context);
+    const uint32_t now = context.workspace()->next_epoch();
+    context.workspace()->skip_epochs(std::numeric_limits<uint32_t>::max() - now - round / 2);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
+  watched_context_t context;
+  const mem_t<int64_t> results(2, context);
+  for (const int64_t count : {(int64_t{1} << 31) - 1, int64_t{1} << 31, (int64_t{1} << 32) + 1}) {
+    BOOST_TEST(transform_reduce(one_t{}, count, 0, plus<>{}, context) == count);
+    transform_exclusive_scan(one_t{}, count, last_item_t{results.data(), count - 1}, 0, plus<>{}, results.data() + 1, context);
+    BOOST_TEST(from_mem(results) == (std::vector{count - 1, count}));
+  }
+  BOOST_TEST(context.largest < 16 << 20);
+
+  constexpr int64_t count = (int64_t{1} << 32) + 1;
+  const auto bytes = fill<std::uint8_t>(1, count, context);
+  BOOST_TEST(reduce(bytes, int64_t{0}, context) == count);
+  inclusive_scan(bytes, bytes, context);
+  gantry::transform(bytes, bytes, std::bit_not<>{}, context);
+  BOOST_TEST(reduce(bytes, int64_t{0}, context) == (count / 256) * (255 * 128) + 254);
+}
+
+BOOST_AUTO_TEST_CASE(scans_on_32_streams_beside_a_hog, *gpu_only()) {
+  bare_context_t other;
+  std::vector<standard_context_t> contexts(32);
+  std::vector<mem_t<int>> buffers;
+  for (auto& context : contexts) buffers.push_back(fill(1, 3'000'000, context));
+  hog(other, 20);
+  for (const auto& ones : buffers) inclusive_scan(ones, ones, ones.context());
+  for (const auto& ranks : buffers) BOOST_TEST(reduce(ranks, int64_t{0}, ranks.context()) == 4'500'001'500'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_context_whose_stream_changes, *gpu_only()) {
+  struct switching_context_t : standard_context_t {
+    cudaStream_t stream() override { return chosen != nullptr ? chosen : standard_context_t::stream(); }
+    cudaStream_t chosen = nullptr;
+  } context;
+  bare_context_t other;
+  std::vector<mem_t<int>> buffers;
+  for (int i = 0; i < 8; ++i) buffers.push_back(fill(1, 4'000'000, context));
+  context.synchronize();
+  for (int i = 0; i < 8; ++i) {
+    context.chosen = i % 2 == 0 ? nullptr : other.stream();
+    inclusive_scan(buffers[i], buffers[i], context);
+  }
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  for (const auto& ranks : buffers) BOOST_TEST(reduce(ranks, int64_t{0}, context) == 8'000'002'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(launches_fit_what_the_context_reports, *gpu_only()) {
+  small_context_t small;
+  cramped_context_t cramped;
+  for (context_t* context : std::initializer_list<context_t*>{&small, &cramped}) {
+    const auto ones = fill(1, 3'000'000, *context);
+    check(cudaStreamBeginCapture(context->stream(), cudaStreamCaptureModeGlobal), "cudaStreamBeginCapture");
+    reduce(ones.data() + 1, 2'999'999, ones.data(), 0, plus<>{}, *context);
+    reduce(ones.data() + 1, 2'999'999, ones.data(), 0, times_t{}, *context);
+    inclusive_scan(ones, ones, *context);
+    transform(ones, ones, std::negate<>{}, *context);
+    const auto launches = end_capture_for_launches(context->stream());
+    BOOST_TEST(launches.size() == 4);
+    for (const launch_plan_t& plan : launches) {
+      BOOST_TEST(plan.grid.x <= (context == &small ? 4 : 600));
+      BOOST_TEST(static_cast<int>(plan.block.x) <= context->props().maxThreadsPerBlock);
+      BOOST_TEST(plan.shared_bytes <= context->props().sharedMemPerBlock);
+    }
+  }
+  cramped_context_t too_few(31);
+  BOOST_CHECK_EXCEPTION(reduce(mem_t<int>(5, too_few), too_few), std::invalid_argument, says("32 threads"));
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_allocation_leaks_nothing_and_a_retry_is_right, *gpu_only()) {
+  watched_context_t context;
+  for (int failing = 0; failing < 2; ++failing) {
+    const auto ones = fill(1, 1'000'000, context);
+    const auto again = ones.clone();
+    context.failing = context.allocations + failing;
+    BOOST_CHECK_THROW(ranks_are_right(ones, context), out_of_memory_t);
+    BOOST_TEST(context.live == 2);
+    BOOST_TEST(cudaPeekAtLastError() == cudaSuccess);
+    BOOST_TEST(ranks_are_right(again, context));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_error_that_the_caller_ignored_is_not_ours, *gpu_only()) {
+  for_each_context([](context_t& context) {
+    const auto ones = fill(1, 100'000, context);
+    BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);
+    BOOST_TEST(ranks_are_right(ones, context));
+    cudaGetLastError();
+  });
+}
+
+BOOST_AUTO_TEST_CASE(new_threads_and_per_thread_streams, *gpu_only()) {
+  for (cudaStream_t stream : {cudaStreamLegacy, cudaStreamPerThread}) {
+    standard_context_t made_elsewhere({.stream = cudaStreamLegacy});
+    bool right = false;
+    std::thread([&] {
+      right = ranks_are_right(fill(1, 100'000, made_elsewhere), made_elsewhere);
+      standard_context_t own({.stream = stream});
+      right = right && ranks_are_right(fill(1, 100'000, own), own);
+    }).join();
+    BOOST_TEST(right);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(all_work_goes_to_the_contexts_stream_without_waiting, *gpu_only()) {
+  bare_context_t owner;
+  standard_context_t context({.stream = owner.stream()});
+  BOOST_TEST(ranks_are_right(fill(1, 100'000, context), context));  // Loading a kernel may wait.
+
+  stall_t legacy(cudaStreamLegacy);
+  stall_t own(context.stream());
+  const auto ones = fill(1, 100'000, context);
+  inclusive_scan(ones, ones, context);
+  BOOST_TEST(own.holding());
+  own.release();
+  BOOST_TEST(from_mem(ones).back() == 100'000);
+  BOOST_TEST(legacy.holding());
+  legacy.release();
+}
+
+BOOST_AUTO_TEST_SUITE_END()
