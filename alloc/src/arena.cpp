@@ -89,7 +89,7 @@ void arena_t::collect() {
 }
 
 /// Makes all free memory idle, except what graphs and capturing streams hold.
-void arena_t::drain(std::unique_lock<std::mutex>* lock) {
+void arena_t::drain(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
   for (shard_t* const shard : shards_.open_shards()) {
     if (backend_.is_capturing(shard->stream)) continue;
     std::unique_lock held(shard->lock);
@@ -97,7 +97,7 @@ void arena_t::drain(std::unique_lock<std::mutex>* lock) {
     held.unlock();
     if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark(shard->stream)});
   }
-  quarantine_.wait(lock);
+  quarantine_.wait(lock, caller);
   collect();
 }
 

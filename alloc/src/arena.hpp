@@ -62,7 +62,7 @@ class arena_t {
   address_t borrow(const request_t& request, quarantine_t::lender_t lender);
   address_t hand_out(const request_t& request, range_t range);
   void raid(const request_t& request, need_t need);
-  void drain(std::unique_lock<std::mutex>* lock);
+  void drain(std::unique_lock<std::mutex>* lock, cudaStream_t caller = nullptr);
   void collect();
   void update_peak();
 

@@ -53,17 +53,17 @@ address_t arena_t::find_memory(const request_t& request, std::unique_lock<std::m
 
   // Memory has run out. From here on the host may wait.
   if (const address_t block = reuse(request, need_t::pressing)) return block;
-  drain(&lock);
+  drain(&lock, request.stream);
   if (const address_t block = from_idle(request)) return block;
   backing_->make_room(request.size, idle_);
   if (const address_t block = grow(request)) return block;
 
   // Other threads may have had the memory meanwhile, so the last try keeps them out.
-  drain(nullptr);
+  drain(nullptr, request.stream);
   if (const address_t block = from_idle(request)) return block;
   backing_->shrink(idle_);
   if (const address_t block = grow(request)) return block;
-  drain(nullptr);
+  drain(nullptr, request.stream);
   backing_->shrink(idle_);  // A growth that fell short must not leave the device full.
   return 0;
 }

@@ -12,9 +12,7 @@ std::size_t backing_t::step() const noexcept {
 
 void backing_t::add_chunk(range_t chunk, placement_t& heap) {
   chunks_[chunk.begin] = chunk.size;
-  stats_.reserved += chunk.size;
-  stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.reserved);
-  ++stats_.upstream_calls;
+  stats_.now_reserved(reserved() + chunk.size);
   heap.add(chunk);
 }
 
@@ -37,8 +35,7 @@ void backing_t::release(placement_t& idle, std::size_t bytes, range_t spare) {
         break;
       }
       chunks_.erase(chunk.begin);
-      stats_.reserved -= chunk.size;
-      ++stats_.upstream_calls;
+      stats_.now_reserved(reserved() - chunk.size);
       if (kept < chunk.begin) idle.add({kept, chunk.begin - kept});
       kept = chunk.end();
     }

@@ -8,6 +8,7 @@
 #include <gantry/alloc/backend.hpp>
 
 #include "placement.hpp"
+#include "tally.hpp"
 
 namespace gantry::detail {
 
@@ -54,7 +55,7 @@ class backing_t {
   virtual void give_back(range_t chunk) = 0;
 
   std::size_t limit_;
-  allocator_stats_t stats_;
+  tally_t stats_;
   walls_t walls_;
   std::map<address_t, std::size_t> chunks_;
 };

@@ -45,6 +45,11 @@ class cuda_backend_t final : public backend_t {
     return detail::device_free_bytes();
   }
 
+  void run_on_device(const std::function<void()>& call) override {
+    const scope_t scope(device_);
+    call();
+  }
+
   void* alloc(std::size_t bytes, memory_space_t space) override {
     const device_guard_t guard(device_);
     return detail::runtime_alloc(bytes, space);
@@ -75,9 +80,13 @@ class cuda_backend_t final : public backend_t {
     return detail::pointer_to(address);
   }
 
-  void unreserve(void* address, std::size_t bytes) override {
-    const scope_t scope(device_);
-    check_driver(GANTRY_DRIVER(cuMemAddressFree)(address_of(address), bytes), "cuMemAddressFree");
+  void unreserve(void* address, std::size_t bytes) noexcept override {
+    try {
+      const scope_t scope(device_);
+      GANTRY_DRIVER(cuMemAddressFree)(address_of(address), bytes);
+    } catch (const cuda_error_t&) {  // NOLINT(bugprone-empty-catch): the device is gone, and its addresses
+                                     // with it.
+    }
   }
 
   bool map(void* address, std::size_t bytes, std::span<const int> peers) override {

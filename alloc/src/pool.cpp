@@ -36,7 +36,8 @@ struct pool_t::state_t {
     // compute-sanitizer takes annotations only for memory from cudaMalloc.
     if (on_device && !options.upstream) sanitizer = detail::annotations_t::if_wanted();
     auto* const annotations = on_device ? sanitizer.get() : nullptr;
-    const std::size_t page = on_device && !options.upstream && !annotations ? backend->granularity() : 0;
+    const bool may_map = on_device && options.virtual_memory && !options.upstream && !annotations;
+    const std::size_t page = may_map ? backend->granularity() : 0;
     auto backing =
         page != 0 && page <= options.limit
             ? detail::make_mapped_backing(*backend, options.limit, options.peers)

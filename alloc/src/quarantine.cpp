@@ -49,13 +49,13 @@ void quarantine_t::linger() {
   for (int i = 0; i < polls && fence.is_event(); ++i) order_.has_passed(fence);
 }
 
-void quarantine_t::wait(std::unique_lock<std::mutex>* lock) {
+void quarantine_t::wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
   fences_t fences;
   for (const parcel_t& parcel : parcels_) {
     const bool hopeless = std::ranges::any_of(parcel.fences, &fence_t::held_by_graph);
     if (!hopeless) fences.insert(fences.end(), parcel.fences.begin(), parcel.fences.end());
   }
-  order_.wait(fences, lock);
+  order_.wait(fences, lock, caller);
 }
 
 std::optional<range_t> quarantine_t::borrow(std::size_t least, std::size_t most, cudaStream_t stream,

@@ -20,7 +20,7 @@ class quarantine_t {
   /// Polls the newest parcel for some microseconds, which is how long an event on an idle stream takes.
   void linger();
   /// See `stream_order_t::wait`. A `collect` should follow.
-  void wait(std::unique_lock<std::mutex>* lock);
+  void wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller);
 
   enum class lender_t { own_stream, any_stream };
   /// Gives up `least` to `most` bytes of one range for use on `stream`, which it makes wait on the device.

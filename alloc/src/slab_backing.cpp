@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <gantry/context/capture.hpp>
 #include <gantry/context/error.hpp>
 
 #include "annotations.hpp"
@@ -50,12 +49,12 @@ class slab_backing_t final : public backing_t {
     cudaStream_t const stream = stream_.get();
     void* slab = nullptr;
     try {
-      slab = on_device([&] { return upstream_->alloc(bytes, space_, stream); });
+      backend_.run_on_device([&] { slab = upstream_->alloc(bytes, space_, stream); });
       backend_.synchronize(stream);  // Now any stream may use it.
     } catch (const std::bad_alloc&) {
       return {0, bytes};
     } catch (const cuda_error_t&) {
-      on_device([&] { upstream_->free(slab, space_, stream); });
+      backend_.run_on_device([&] { upstream_->free(slab, space_, stream); });
       throw;
     }
     return {address_of(slab), bytes};
@@ -64,19 +63,11 @@ class slab_backing_t final : public backing_t {
   void give_back(range_t slab) override {
     if (annotations_ != nullptr) annotations_->remove_slab(slab);
     if (upstream_) {
-      on_device([&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
+      backend_.run_on_device([&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
     } else {
       backend_.free(pointer_to(slab.begin), space_);
     }
     remove_walls(slab);
-  }
-
-  template <class Call>
-  std::invoke_result_t<Call> on_device(Call call) const {
-    if (upstream_->device()) return call();
-    const device_guard_t guard(backend_.device());
-    const relaxed_capture_t relaxed;
-    return call();
   }
 
   backend_t& backend_;

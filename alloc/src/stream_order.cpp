@@ -157,7 +157,7 @@ bool stream_order_t::has_passed(fence_t& fence) {
   return fence.state == state_t::passed;
 }
 
-void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* lock) {
+void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
   std::vector<fence_t*> recorded;
   std::vector<fence_t*> orphaned;
   for (const auto& fence : fences) {
@@ -167,7 +167,9 @@ void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* 
   }
   // A wait for the device would ruin any capture, so it is left out where one is known of.
   const auto capturing = [&](const auto& attachment) { return backend_.is_capturing(attachment.first); };
-  if (!orphaned.empty() && std::ranges::any_of(attached_, capturing)) orphaned.clear();
+  if (!orphaned.empty() && (backend_.is_capturing(caller) || std::ranges::any_of(attached_, capturing))) {
+    orphaned.clear();
+  }
 
   {
     const std::unique_ptr<std::unique_lock<std::mutex>, decltype([](auto* held) { held->lock(); })> relock(

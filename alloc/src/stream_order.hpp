@@ -87,8 +87,8 @@ class stream_order_t {
   /// Never waits.
   bool has_passed(fence_t& fence);
   /// Waits for all but the work of graphs and of streams that are now capturing. With `lock`, the owner's
-  /// other threads go on meanwhile.
-  void wait(const fences_t& fences, std::unique_lock<std::mutex>* lock);
+  /// other threads go on meanwhile. `caller` is the stream of the call that waits, if it has one.
+  void wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller);
 
  private:
   struct attachment_t {

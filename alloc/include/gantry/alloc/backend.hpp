@@ -27,6 +27,8 @@ class backend_t {
   virtual int device() const = 0;
   virtual std::size_t total_bytes() const = 0;
   virtual std::size_t free_bytes() = 0;
+  /// Runs code that calls CUDA by itself, such as a user's, under the same two guarantees.
+  virtual void run_on_device(const std::function<void()>& call) = 0;
 
   virtual void* alloc(std::size_t bytes, memory_space_t space) = 0;
   /// May wait for the device.
@@ -35,7 +37,7 @@ class backend_t {
   /// The unit of virtual memory, or 0 where there is none.
   virtual std::size_t granularity() = 0;
   virtual void* reserve(std::size_t bytes) = 0;
-  virtual void unreserve(void* address, std::size_t bytes) = 0;
+  virtual void unreserve(void* address, std::size_t bytes) noexcept = 0;
   /// Puts new memory under reserved addresses, for this device and `peers` to use.
   virtual bool map(void* address, std::size_t bytes, std::span<const int> peers) = 0;
   /// Frees what one `map` made. It does not wait for work that uses the memory.

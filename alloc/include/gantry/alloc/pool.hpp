@@ -18,8 +18,10 @@ inline constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 struct pool_options_t {
   /// The most bytes that the pool reserves in each memory space.
   std::size_t limit = no_limit;
-  /// Where slabs come from. With none, device memory is mapped into one address range instead, and the
-  /// runtime gives the slabs for the other spaces, and for a device with no virtual memory.
+  /// Whether device memory is mapped into one address range, where the device allows. If not, it comes in
+  /// slabs from cudaMalloc, as CUDA IPC and some MPIs need. The other spaces always come in slabs.
+  bool virtual_memory = true;
+  /// If set, all memory comes in slabs from here.
   std::shared_ptr<allocator_t> upstream{};
   /// The other devices whose kernels may use mapped memory.
   std::vector<int> peers{};

@@ -1,0 +1,165 @@
+// The simulated device's memory, and the checks on who touches it.
+
+#include <algorithm>
+
+#include "simulated_device.hpp"
+
+namespace gantry::sim {
+
+using detail::address_of;
+using detail::pointer_to;
+
+std::unique_lock<std::mutex> device_t::enter(std::string_view call) {
+  if (before_call) before_call(call);
+  return std::unique_lock(mutex_);
+}
+
+void device_t::require(bool holds, const char* fault) {
+  if (!holds) faults_.emplace_back(fault);
+}
+
+std::vector<std::string> device_t::faults() const {
+  const std::scoped_lock lock(mutex_);
+  return faults_;
+}
+
+std::size_t device_t::resources() const {
+  const std::scoped_lock lock(mutex_);
+  return memory_.size() + reservations_.size() + handles_.size() + events_.size();
+}
+
+void device_t::require_backed(range_t range) {
+  auto next = memory_.upper_bound(range.begin);
+  address_t reached = 0;
+  if (next != memory_.begin()) {
+    const auto& [begin, first] = *std::prev(next);
+    reached = begin + first.size;
+    // Mappings may be spanned, but two allocations that happen to touch may not.
+    for (; first.mapped && reached < range.end() && next != memory_.end() && next->first == reached &&
+           next->second.mapped;
+         ++next) {
+      reached += next->second.size;
+    }
+  }
+  require(reached >= range.end(), "a block is not within the device's memory");
+}
+
+void device_t::require_clear(range_t range, const moment_t& horizon, const char* fault) {
+  const auto races = [&](const access_t& access) {
+    return access.range.overlaps(range) && access.operation > horizon.of(access.stream);
+  };
+  const auto holds = [&](const auto& graph) {
+    return !graph.second.destroyed && std::ranges::any_of(graph.second.touches, [&](const range_t& used) {
+      return used.overlaps(range);
+    });
+  };
+  require(std::ranges::none_of(accesses_, races), fault);
+  require(std::ranges::none_of(graphs_, holds), "memory was taken from a graph");
+}
+
+void device_t::touch(const void* block, std::size_t bytes, cudaStream_t stream) {
+  const std::scoped_lock lock(mutex_);
+  queue({address_of(block), bytes}, stream_of(stream));
+}
+
+void device_t::claim(const void* block, std::size_t bytes, std::optional<cudaStream_t> stream) {
+  const std::scoped_lock lock(mutex_);
+  const range_t range{address_of(block), bytes};
+  require_backed(range);
+  require_clear(range, stream ? stream_of(*stream).now : moment_t{},
+                "a block was handed out under unordered work");
+}
+
+bool device_t::add_memory(address_t address, const memory_t& memory) {
+  if (memory.size > options_.total_bytes - used_[memory.space]) return false;
+  used_[memory.space] += memory.size;
+  memory_[address] = memory;
+  return true;
+}
+
+void device_t::remove_memory(address_t address, const memory_t& memory) {
+  const auto found = memory_.find(address);
+  const bool known = found != memory_.end() && found->second.mapped == memory.mapped &&
+                     found->second.space == memory.space &&
+                     (!memory.mapped || found->second.size == memory.size);
+  require(known, "what was given back is not what was got");
+  if (!known) return;
+  require_clear({address, found->second.size}, {}, "memory was given back under running work");
+  used_[memory.space] -= found->second.size;
+  memory_.erase(found);
+}
+
+std::size_t device_t::free_bytes() {
+  const auto lock = enter("free_bytes");
+  return options_.total_bytes - used_[memory_space_device];
+}
+
+void* device_t::alloc(std::size_t bytes, memory_space_t space) {
+  const auto lock = enter("alloc");
+  if (!add_memory(next_address_, {bytes, space, false})) return nullptr;
+  return pointer_to(std::exchange(next_address_, next_address_ + detail::round_up(bytes, block_alignment)));
+}
+
+void device_t::free(void* block, memory_space_t space) {
+  const auto lock = enter("free");
+  remove_memory(address_of(block), {0, space, false});
+}
+
+void* device_t::reserve(std::size_t bytes) {
+  const auto lock = enter("reserve");
+  const address_t begin = detail::round_up(next_address_, options_.granularity);
+  reservations_[begin] = bytes;
+  next_address_ = begin + bytes;
+  return pointer_to(begin);
+}
+
+void device_t::unreserve(void* address, std::size_t bytes) noexcept {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = reservations_.extract(address_of(address));
+  require(entry && entry.mapped() == bytes, "addresses were given back that were not reserved");
+  require(memory_.lower_bound(address_of(address)) == memory_.lower_bound(address_of(address) + bytes),
+          "addresses were given back with memory under them");
+}
+
+bool device_t::map(void* address, std::size_t bytes, std::span<const int> /*peers*/) {
+  const auto lock = enter("map");
+  const range_t range{address_of(address), bytes};
+  const auto within = [&](const auto& reserved) {
+    return reserved.first <= range.begin && range.end() <= reserved.first + reserved.second;
+  };
+  const auto after = memory_.lower_bound(range.end());
+  require((range.begin | bytes) % options_.granularity == 0, "a mapping is not whole pages");
+  require(std::ranges::any_of(reservations_, within), "a mapping is outside the reserved addresses");
+  require(after == memory_.begin() || std::prev(after)->first + std::prev(after)->second.size <= range.begin,
+          "two mappings overlap");
+  return add_memory(range.begin, {bytes, memory_space_device, true});
+}
+
+void device_t::unmap(void* address, std::size_t bytes) {
+  const auto lock = enter("unmap");
+  remove_memory(address_of(address), {bytes, memory_space_device, true});
+}
+
+void device_t::fill(void* address, std::size_t bytes, std::byte value, cudaStream_t stream) {
+  const range_t range{address_of(address), bytes};
+  synchronize(stream);
+  claim(address, bytes, std::nullopt);
+  const std::scoped_lock lock(mutex_);
+  fills_.remove_if(
+      [&](const auto& old) { return range.begin <= old.first.begin && old.first.end() <= range.end(); });
+  fills_.emplace_front(range, value);
+}
+
+void device_t::read(std::span<std::byte> out, const void* address, cudaStream_t stream) {
+  const range_t range{address_of(address), out.size()};
+  synchronize(stream);
+  const std::scoped_lock lock(mutex_);
+  require_backed(range);
+  for (auto fill = fills_.rbegin(); fill != fills_.rend(); ++fill) {
+    const address_t end = std::min(range.end(), fill->first.end());
+    for (address_t at = std::max(range.begin, fill->first.begin); at < end; ++at)
+      out[at - range.begin] = fill->second;
+  }
+}
+
+}  // namespace gantry::sim

@@ -1,0 +1,93 @@
+#include <gantry/alloc/sources.hpp>
+
+#include <new>
+#include <stdexcept>
+#include <utility>
+
+#include <gantry/context/error.hpp>
+
+#include "range.hpp"
+#include "source.hpp"
+
+namespace gantry {
+namespace {
+
+using detail::provider_t;
+
+class virtual_memory_t final : public provider_t {
+ public:
+  explicit virtual_memory_t(std::shared_ptr<backend_t> device)
+      : provider_t(std::move(device)), page_(backend().granularity()) {
+    if (page_ == 0)
+      throw cuda_error_t(cudaErrorNotSupported, "cuMemCreate", "this device has no virtual memory");
+  }
+
+  void* acquire(std::size_t bytes, memory_space_t space, cudaStream_t stream) override {
+    if (space != memory_space_device) return provider_t::acquire(bytes, space, stream);
+    if (bytes > backend().total_bytes()) return nullptr;
+    const std::size_t mapped = detail::round_up(bytes, page_);
+    void* const block = backend().reserve(mapped + page_);
+    if (block == nullptr) return nullptr;
+    try {
+      if (backend().map(block, mapped, {})) return block;
+    } catch (const cuda_error_t&) {
+      backend().unreserve(block, mapped + page_);
+      throw;
+    }
+    backend().unreserve(block, mapped + page_);
+    return nullptr;
+  }
+
+  void release(void* block, std::size_t bytes, memory_space_t space) override {
+    if (space != memory_space_device) {
+      provider_t::release(block, bytes, space);
+      return;
+    }
+    const std::size_t mapped = detail::round_up(bytes, page_);
+    backend().unmap(block, mapped);
+    backend().unreserve(block, mapped + page_);
+  }
+
+ private:
+  std::size_t page_;
+};
+
+class callbacks_t final : public provider_t {
+ public:
+  callbacks_t(allocator_callbacks_t callbacks, std::shared_ptr<backend_t> device)
+      : provider_t(std::move(device)), callbacks_(std::move(callbacks)) {
+    if (!callbacks_.alloc || !callbacks_.free)
+      throw std::invalid_argument("gantry: both callbacks must be set");
+  }
+
+  void* acquire(std::size_t bytes, memory_space_t space, cudaStream_t /*stream*/) override {
+    void* block = nullptr;
+    backend().run_on_device([&] { block = callbacks_.alloc(bytes, space); });
+    if (detail::address_of(block) % block_alignment == 0) return block;
+    release(block, bytes, space);
+    throw std::logic_error("gantry: the alloc callback gave a block that is not aligned to 256 bytes");
+  }
+
+  void release(void* block, std::size_t bytes, memory_space_t space) override {
+    backend().run_on_device([&] { callbacks_.free(block, bytes, space); });
+  }
+
+ private:
+  allocator_callbacks_t callbacks_;
+};
+
+}  // namespace
+
+std::shared_ptr<allocator_t> make_runtime_allocator(backend_ref_t device) {
+  return detail::make_source(std::make_unique<provider_t>(std::move(device)));
+}
+
+std::shared_ptr<allocator_t> make_virtual_memory_allocator(backend_ref_t device) {
+  return detail::make_source(std::make_unique<virtual_memory_t>(std::move(device)));
+}
+
+std::shared_ptr<allocator_t> make_callback_allocator(allocator_callbacks_t callbacks, backend_ref_t device) {
+  return detail::make_source(std::make_unique<callbacks_t>(std::move(callbacks), std::move(device)));
+}
+
+}  // namespace gantry
