@@ -34,7 +34,7 @@ lane_t make_lane(context_t& parent) {
 
 sibling_t::sibling_t(context_t& parent, std::shared_ptr<lanes_t> lanes)
     : parent_(parent), device_(parent.device()), lanes_(std::move(lanes)) {
-  std::vector<lane_t>& idle = lanes_->idle;
+  auto& idle = lanes_->idle;
   // A context with only the pure members is on whichever device is current.
   std::erase_if(idle, [&](const lane_t& lane) { return lane.context->device() != device_; });
   if (idle.empty()) idle.push_back(make_lane(parent));

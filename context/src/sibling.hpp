@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/handles.hpp>
@@ -19,7 +19,7 @@ struct lane_t {
 
 /// What a context keeps for its forks.
 struct lanes_t {
-  std::vector<lane_t> idle;
+  std::list<lane_t> idle;  // Not a vector: assigning over a lane would destroy its stream before its context.
   /// Held while a sibling calls the parent's `alloc` or `free`, as siblings may be driven by several threads.
   std::mutex borrowing;
 };

@@ -15,3 +15,12 @@ BOOST_AUTO_TEST_CASE(a_gpu_context_names_the_cause) {
   BOOST_CHECK_EXCEPTION(standard_context_t{}, cuda_error_t, names_cause);
   BOOST_CHECK_EXCEPTION(standard_context_t({.device = 0}), cuda_error_t, names_cause);
 }
+
+BOOST_AUTO_TEST_CASE(enumeration_is_empty_and_a_choice_throws) {
+  BOOST_TEST(devices().empty());
+  int calls = 0;
+  for_each_device([&](context_t& /*context*/) { ++calls; });
+  BOOST_TEST(calls == 0);
+  BOOST_CHECK_THROW(best_device(), cuda_error_t);
+  BOOST_TEST(runtime_version() == CUDART_VERSION);
+}
