@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+add_executable(demo demo/lines.cu demo/main.cpp)
+gantry_private_settings(demo)
+target_link_libraries(demo PRIVATE gantry::gantry CLI11::CLI11 fmt::fmt)
+
+file(GLOB sources CONFIGURE_DEPENDS [0-9]*.cpp [0-9]*.cu)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  gantry_private_settings(${name})
+  target_link_libraries(${name} PRIVATE gantry::gantry)
+  set_property(GLOBAL APPEND PROPERTY gantry_examples ${name})
+endforeach()

@@ -1,24 +1,37 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
 
-add_library(gantry_test_support STATIC support/main.cpp support/contexts.cpp support/stall.cpp)
+add_library(gantry_test_support STATIC support/command.cpp support/main.cpp support/contexts.cpp support/stall.cpp)
 gantry_private_settings(gantry_test_support)
 target_include_directories(gantry_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gantry_test_support PUBLIC gantry::gantry Boost::unit_test_framework)
 
-# gantry_test(<folder>.<name> SOURCES <file>... ON <host|gpu>...)
+# Marks tests as runs on `target`. With no GPU, a GPU run exits with 77 and so reports as skipped.
+function(gantry_runs_on target)
+  set_tests_properties(${ARGN} PROPERTIES LABELS ${target} SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+# gantry_test(<folder>.<name> SOURCES <file>... [LINK <library>...] ON <host|gpu>... [APART <case>...])
 # Builds one Boost.Test program and runs it once for each target. The host run leaves out the cases labelled
-# "gpu", and the GPU run those labelled "host". With no GPU, the GPU run reports as skipped.
+# "gpu", and the GPU run those labelled "host". With APART, each named case runs in a process of its own.
 function(gantry_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;ON")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK;ON;APART")
   string(REPLACE "." "_" program "test_${name}")
   add_executable(${program} ${arg_SOURCES})
   gantry_private_settings(${program})
-  target_link_libraries(${program} PRIVATE gantry_test_support)
+  target_link_libraries(${program} PRIVATE gantry_test_support ${arg_LINK})
   foreach(target IN LISTS arg_ON)
-    add_test(NAME ${name}.${target} COMMAND ${program} -- ${target})
-    set_tests_properties(${name}.${target} PROPERTIES LABELS ${target} SKIP_RETURN_CODE 77 TIMEOUT 600)
+    foreach(case IN LISTS arg_APART)
+      add_test(NAME ${name}.${case}.${target} COMMAND ${program} --run_test=${case} -- ${target})
+      gantry_runs_on(${target} ${name}.${case}.${target})
+    endforeach()
+    if(NOT arg_APART)
+      add_test(NAME ${name}.${target} COMMAND ${program} -- ${target})
+      gantry_runs_on(${target} ${name}.${target})
+    endif()
   endforeach()
 endfunction()
 
 add_subdirectory(context)
 add_subdirectory(kernels)
+add_subdirectory(package)
+add_subdirectory(programs)
