@@ -1,1 +1,1 @@
-gantry_bench(context SOURCES memory.cpp)
+gantry_bench(context SOURCES contexts.cpp launches.cu)

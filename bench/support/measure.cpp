@@ -12,11 +12,6 @@ namespace {
 
 constexpr int fewest_samples = 3;
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 /// How many times, from `fewest` to `most`, work of `each` seconds fits into `seconds`.
 int fitting(double seconds, double each, int fewest, int most) {
   return static_cast<int>(std::clamp<double>(seconds / std::max(each, 1e-9), fewest, std::max(fewest, most)));
@@ -32,7 +27,7 @@ double sampled(const std::function<double()>& sample, const effort_t& effort) {
   const double first = wall_seconds([&] { values.push_back(sample()); });
   const int samples = fitting(effort.seconds, first, fewest_samples, effort.samples);
   for (int i = 1; i < samples; ++i) values.push_back(sample());
-  return median(values);
+  return summarize(values).median;
 }
 
 double batched(const std::function<void(int)>& batch, const effort_t& effort) {
@@ -64,7 +59,7 @@ double device_time(cudaStream_t stream, const std::function<void()>& call, const
       check(cudaEventElapsedTime(&milliseconds, span.start.get(), span.stop.get()), "cudaEventElapsedTime");
       values.push_back(milliseconds / 1e3);
     }
-    return median(values);
+    return summarize(values).median;
   };
   run(1);
   const double each = wall_seconds([&] { run(1); });
