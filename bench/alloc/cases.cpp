@@ -1,0 +1,169 @@
+#include <fmt/format.h>
+
+#include <barrier>
+#include <cstdlib>
+#include <future>
+
+#include <gantry/alloc.hpp>
+
+#include "churn.hpp"
+#include "peers.hpp"
+#include "support/bench.hpp"
+#include "traces/trace.hpp"
+
+namespace gantry::bench {
+namespace {
+
+using traces::step_t;
+using traces::trace_t;
+
+constexpr effort_t effort{.samples = 15, .seconds = 0.1};
+
+/// Gantry, as a primitive sees it.
+struct ours_t {
+  void* alloc(std::size_t bytes) const { return context->alloc(bytes, memory_space_device); }
+  void free(void* block) const { context->free(block, memory_space_device); }
+
+  std::unique_ptr<context_t> context;
+};
+
+struct theirs_t {
+  void* alloc(std::size_t bytes) const { return allocator->alloc(bytes, memory_space_device, stream); }
+  void free(void* block) const { allocator->free(block, memory_space_device, stream); }
+
+  allocator_t* allocator;
+  cudaStream_t stream;
+};
+
+/// Each of these makes a cold allocator, and calls `measure(allocator, targets)` with a target for each
+/// stream.
+double on_ours(const pool_options_t& options, int streams, auto measure) {
+  const auto pool = std::make_shared<pool_t>(options);
+  std::vector<ours_t> targets(streams);
+  for (ours_t& target : targets) target.context = std::make_unique<allocator_context_t>(pool);
+  return measure(*pool, targets);
+}
+
+double on_theirs(const peer_t& peer, int streams, auto measure) {
+  std::vector<detail::unique_stream_t> owned(streams);
+  const auto allocator = peer.make();
+  std::vector<theirs_t> targets;
+  for (auto& stream : owned) {
+    stream = detail::make_stream(cudaStreamDefault);
+    targets.push_back({allocator.get(), stream.get()});
+  }
+  return measure(*allocator, targets);
+}
+
+void compare(case_t& c, int streams, auto measure) {
+  c.ours("gantry", on_ours({}, streams, measure));
+  for (const peer_t& peer : allocator_peers()) c.peer(peer.name, on_theirs(peer, streams, measure));
+}
+
+/// The seconds for one free and one alloc.
+double time_churn(auto& target, int live) {
+  churn_t churn(target, live, 1);
+  const double seconds = sampled([&] { return wall_seconds([&] { churn.run(); }); }, effort);
+  churn.check();
+  return seconds / churn.pairs;
+}
+
+/// The same, as each of several threads sees it while all run at once.
+template <class Target>
+double time_churn_in_threads(std::vector<Target>& targets, int live) {
+  std::vector<std::unique_ptr<churn_t<Target>>> churns;
+  for (Target& target : targets)
+    churns.push_back(std::make_unique<churn_t<Target>>(target, live, churns.size()));
+  const int device = resolve_device(current_device);
+  const auto sample = [&] {
+    std::barrier start(std::ssize(churns));
+    std::vector<std::future<double>> threads;
+    for (const auto& churn : churns) {
+      threads.push_back(std::async(std::launch::async, [&] {
+        cudaSetDevice(device);
+        start.arrive_and_wait();
+        return wall_seconds([&] { churn->run(); });
+      }));
+    }
+    double slowest = 0;
+    for (auto& thread : threads) slowest = std::max(slowest, thread.get());
+    return slowest;
+  };
+  const double seconds = sampled(sample, effort);
+  for (const auto& churn : churns) churn->check();
+  return seconds / churn_t<Target>::pairs;
+}
+
+double time_pass(const trace_t& trace, auto& target) {
+  struct steps_t {
+    void* alloc(const step_t& step) const { return inner.alloc(step.bytes); }
+    void free(void* block, const step_t& /*step*/) const { inner.free(block); }
+    decltype(target) inner;
+  };
+  std::vector<void*> slots(trace.slots);
+  const double seconds = wall_seconds([&] { traces::play(trace.steps, slots, steps_t{target}); });
+  require(std::ranges::count(slots, nullptr) == 0, "the blocks of the trace");
+  traces::play(trace.leftovers, slots, steps_t{target});
+  return seconds;
+}
+
+trace_t load(const std::string& name) {
+  const char* const folder = std::getenv("GANTRY_TRACES");  // NOLINT(concurrency-mt-unsafe)
+  return traces::read_trace(fmt::format("{}/{}.csv", folder != nullptr ? folder : GANTRY_TRACES, name));
+}
+
+double footprint(allocator_t& allocator, const trace_t& trace) {
+  return 1.0 * allocator.stats(memory_space_device).peak_reserved / trace.peak_live[memory_space_device];
+}
+
+void warm_trace(case_t& c, const trace_t& trace) {
+  compare(c, 1, [&](allocator_t& /*allocator*/, auto& targets) {
+    return sampled([&] { return time_pass(trace, targets[0]); }, effort) / trace.allocations();
+  });
+}
+
+void cold_trace(case_t& c, const trace_t& trace) {
+  double ratio = 0;
+  const auto measure = [&](allocator_t& allocator, auto& targets) {
+    const double seconds = time_pass(trace, targets[0]);
+    ratio = footprint(allocator, trace);
+    return seconds;
+  };
+  constexpr effort_t few{.samples = 3};
+  c.ours("gantry", sampled([&] { return on_ours({}, 1, measure); }, few));
+  c.our_figure("reserved/live", "gantry", ratio);
+  for (const peer_t& peer : allocator_peers()) {
+    c.peer(peer.name, sampled([&] { return on_theirs(peer, 1, measure); }, few));
+    c.peer_figure("reserved/live", peer.name, ratio);
+  }
+}
+
+void capped_trace(case_t& c, const trace_t& trace) {
+  const auto limit = static_cast<std::size_t>(1.03 * trace.peak_live[memory_space_device]) + (64 << 20);
+  c.ours("gantry", on_ours({.limit = limit}, 1, [&](allocator_t& pool, auto& targets) {
+           const double seconds = time_pass(trace, targets[0]);
+           require(pool.stats(memory_space_device).peak_reserved <= limit, "the limit");
+           c.our_figure("reserved/live", "gantry", footprint(pool, trace));
+           return seconds;
+         }));
+}
+
+const registrar_t cases([] {
+  for (const int live : {1, 1'000, 20'000}) {
+    add_case(fmt::format("alloc/pair/{}_live", live), [=](case_t& c) {
+      compare(c, 1, [&](allocator_t& /*allocator*/, auto& targets) { return time_churn(targets[0], live); });
+    });
+  }
+  add_case("alloc/pair/8_threads", [](case_t& c) {
+    compare(c, 8,
+            [](allocator_t& /*allocator*/, auto& targets) { return time_churn_in_threads(targets, 100); });
+  });
+  for (const std::string name : {"gpt2_train", "llama_generate", "dataframe_ops"}) {
+    add_case("alloc/pair/" + name, [=](case_t& c) { warm_trace(c, load(name)); });
+    add_case("alloc/cold/" + name, [=](case_t& c) { cold_trace(c, load(name)); });
+    add_case("alloc/capped/" + name, [=](case_t& c) { capped_trace(c, load(name)); });
+  }
+});
+
+}  // namespace
+}  // namespace gantry::bench

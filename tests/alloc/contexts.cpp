@@ -1,0 +1,195 @@
+// The contexts that plug allocators in.
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "rig.hpp"
+
+using namespace gantry;
+using namespace gantry::test;
+using namespace std::chrono_literals;
+
+namespace {
+
+bool all_are(const mem_t<char>& mem, char value) {
+  return std::ranges::count(from_mem(mem), value) == std::ssize(mem);
+}
+
+mem_t<char> set(char value, std::size_t bytes, context_t& context) {
+  mem_t<char> mem(bytes, context);
+  set_bytes(mem.data(), value, bytes, context);
+  return mem;
+}
+
+/// The least that a user can write.
+struct plain_allocator_t : allocator_t {
+  void* alloc(std::size_t bytes, memory_space_t /*space*/, cudaStream_t stream) override {
+    void* block = nullptr;
+    check(cudaMallocAsync(&block, bytes, stream), "cudaMallocAsync");
+    return block;
+  }
+  void free(void* block, memory_space_t /*space*/, cudaStream_t stream) noexcept override {
+    cudaFreeAsync(block, stream);
+  }
+};
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE(make_context_picks_the_gpu_where_there_is_one) {
+  const auto context = make_context();
+  BOOST_TEST(context->is_host() == (device_count() == 0));
+  BOOST_TEST((dynamic_cast<caching_context_t*>(context.get()) == nullptr) == context->is_host());
+  BOOST_TEST(from_mem(fill(7, 3, *context)) == std::vector(3, 7));
+}
+
+BOOST_AUTO_TEST_SUITE(contexts, *gpu_only())
+
+BOOST_AUTO_TEST_CASE(the_pool_is_shared_while_any_context_lives) {
+  std::weak_ptr<allocator_t> pool;
+  {
+    caching_context_t first;
+    caching_context_t second({.stream = nullptr});
+    pool = first.allocator();
+    BOOST_TEST(second.allocator() == first.allocator());
+    BOOST_TEST(caching_context_t({}, {}).allocator() != first.allocator());
+    void* const block = first.alloc(1000, memory_space_device);
+    BOOST_TEST(second.stats(memory_space_device).live == 1024);
+    second.free(block, memory_space_device);
+
+    const allocator_stats_t before = first.stats();
+    BOOST_CHECK_THROW(mem_t<double>((std::int64_t{1} << 61) + 1, first), out_of_memory_t);
+    BOOST_TEST((first.stats() == before && before.live == 0));
+    BOOST_CHECK_EXCEPTION(allocator_context_t(first.allocator(), {.device = 99}), std::invalid_argument,
+                          says("allocator is for device"));
+  }
+  BOOST_TEST(pool.expired());
+}
+
+BOOST_AUTO_TEST_CASE(a_context_dies_with_work_queued_and_does_not_wait) {
+  caching_context_t heir({}, {.limit = 2 * mib});
+  auto dying = std::make_unique<allocator_context_t>(heir.allocator());
+  set(0, 2 * mib, *dying);
+  stall_t stall(dying->stream());
+  set(1, 2 * mib, *dying);
+  dying.reset();
+  const auto block = set(2, 2 * mib, heir);
+  BOOST_TEST(stall.holding());
+  stall.release();
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  BOOST_TEST(all_are(block, 2));
+}
+
+BOOST_AUTO_TEST_CASE(per_thread_streams_are_told_apart) {
+  const auto pool = std::make_shared<pool_t>(pool_options_t{.limit = 2 * mib});
+  allocator_context_t mine(pool, {.stream = cudaStreamPerThread});
+  for (const bool freed_by_other : {false, true}) {
+    mem_t<char> first(2 * mib, mine);
+    const stall_t stall(cudaStreamPerThread, 100ms);
+    set_bytes(first.data(), 1, first.size(), mine);
+    if (!freed_by_other) first = {};
+    const auto other_thread = [&] {
+      first = {};
+      allocator_context_t theirs(pool, {.stream = cudaStreamPerThread});
+      const auto second = set(2, 2 * mib, theirs);
+      check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+      return all_are(second, 2);
+    };
+    BOOST_TEST(std::async(std::launch::async, other_thread).get());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_any_allocator) {
+  for (const auto& allocator :
+       std::vector<std::shared_ptr<allocator_t>>{shared_pool(), std::make_shared<plain_allocator_t>()}) {
+    allocator_context_t owner(allocator);
+    standard_context_t reader;
+    const mem_t<char> seen(mib, reader);
+    auto block = set(1, mib, owner);
+    owner.synchronize();
+    const stall_t stall(reader.stream(), 100ms);
+    copy(seen.data(), block.data(), mib, reader);
+    owner.record_use(block.data(), reader.stream());
+    block = {};
+    set(2, mib, owner);
+    BOOST_TEST(all_are(seen, 1));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_cold_context_is_captured_while_another_thread_allocates) {
+  for (const auto mode :
+       {cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed}) {
+    caching_context_t context({}, {});
+    allocator_context_t neighbour(context.allocator());
+    standard_context_t plain;
+    const mem_t<char> output(mib, plain);
+    std::atomic<bool> stop = false;
+    auto rival = std::async(std::launch::async, [&] {
+      for (std::size_t i = 0; !stop; ++i) {
+        const mem_t<char> block((1 + i % 5) * mib, neighbour,
+                                i % 8 == 0 ? memory_space_host : memory_space_device);
+        if (i % 16 == 0) neighbour.trim();
+      }
+    });
+    const std::shared_ptr<void> stopper(nullptr, [&](void*) { stop = true; });
+
+    for (char round = 1; round < 100; ++round) {
+      check(cudaStreamBeginCapture(context.stream(), mode), "cudaStreamBeginCapture");
+      copy(output.data(), set(round, mib, context).data(), mib, context);
+      const mem_t<char> pinned(64, context, memory_space_host);
+      cudaGraph_t graph = nullptr;
+      check(cudaStreamEndCapture(context.stream(), &graph), "cudaStreamEndCapture");
+      cudaGraphExec_t instance = nullptr;
+      check(cudaGraphInstantiate(&instance, graph), "cudaGraphInstantiate");
+      check(cudaGraphLaunch(instance, plain.stream()), "cudaGraphLaunch");
+      BOOST_TEST_REQUIRE(all_are(output, round));
+      cudaGraphExecDestroy(instance);
+      cudaGraphDestroy(graph);
+      set(0, 4 * mib, context);  // Something for the rival to take as the next capture begins.
+    }
+    stop = true;
+    rival.get();
+  }
+}
+
+// The pool relies on this when a capture begins and ends around its recording of an event.
+BOOST_AUTO_TEST_CASE(an_event_from_an_ended_capture_is_refused) {
+  const rig_t rig;
+  standard_context_t context;
+  const auto graph = capture(context, [&] { rig.device->record(context.event(), context.stream()); });
+  BOOST_CHECK_THROW(rig.device->is_done(context.event()), cuda_error_t);
+}
+
+BOOST_AUTO_TEST_CASE(graphs_replay_between_eager_calls_and_give_their_memory_back) {
+  constexpr std::size_t bytes = 4096;
+  caching_context_t context({}, {});
+  {
+    const mem_t<char> input(bytes, context);
+    const mem_t<char> output(bytes, context);
+    const auto through_scratch = [&] { copy(output.data(), input.clone().data(), bytes, context); };
+    const graph_t graph = capture(context, through_scratch);
+    capture(context, through_scratch).replay();
+    context.trim();
+    for (int i = 0; i < 1000; ++i) {
+      const auto value = static_cast<char>(i % 100);
+      set_bytes(input.data(), value, bytes, context);
+      const auto canary = set('~', bytes * (1 + i % 7), context);
+      graph.replay();
+      BOOST_TEST_REQUIRE((all_are(output, value) && all_are(canary, '~')));
+      if (i % 100 == 0) context.trim();
+    }
+  }
+  BOOST_TEST(eventually([&] {
+    context.trim();
+    return context.stats().reserved == 0;
+  }));
+}
+
+BOOST_AUTO_TEST_CASE(slabs_work_with_cuda_ipc) {
+  caching_context_t context({}, {.virtual_memory = false});
+  const mem_t<char> block(mib, context);
+  cudaIpcMemHandle_t handle{};
+  BOOST_TEST(cudaIpcGetMemHandle(&handle, block.data()) == cudaSuccess);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

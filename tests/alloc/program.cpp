@@ -1,0 +1,237 @@
+#include "program.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include <gantry/alloc/pool.hpp>
+
+namespace gantry::test {
+namespace {
+
+class program_t {
+ public:
+  program_t(const subject_t& subject, std::shared_ptr<sim::device_t> device, unsigned seed,
+            std::optional<int> failing_call)
+      : subject_(subject), device_(std::move(device)), allocator_(subject.make(device_)), random_(seed) {
+    device_->before_call = [this, failing_call](std::string_view /*call*/) {
+      if (in_allocator_ && verdict_.driver_calls++ == failing_call)
+        throw cuda_error_t(cudaErrorUnknown, "injected");
+    };
+    streams_ = {{cudaStreamLegacy, true}, {cudaStreamPerThread, false}};
+    for (const bool attached : {true, true, true, false})
+      streams_.push_back({device_->create_stream(), attached});
+    for (const stream_t& stream : streams_) attach(stream);
+  }
+
+  void step() {
+    using action_t = void (program_t::*)(stream_t&);
+    constexpr std::array<action_t, 10> actions{&program_t::allocate, &program_t::free_one,
+                                               &program_t::advance,  &program_t::hand_over,
+                                               &program_t::share,    &program_t::toggle_capture,
+                                               &program_t::launch,   &program_t::destroy_graph,
+                                               &program_t::replace,  &program_t::trim};
+    (this->*actions[weights_(random_)])(streams_[pick(streams_.size())]);
+  }
+
+  verdict_t finish() {
+    for (stream_t& stream : streams_) {
+      free_all(stream);
+      if (stream.capturing) toggle_capture(stream);
+    }
+    const bool graphs_outlive = pick(2) == 0;
+    if (!graphs_outlive) check_capacity();
+    for (const memory_space_t space : {memory_space_device, memory_space_host, memory_space_managed}) {
+      require(allocator_->stats(space).live == 0, "bytes are live at the end");
+    }
+    for (const stream_t& stream : streams_) retire(stream);
+    call([&] { allocator_.reset(); });
+    device_->before_call = nullptr;
+
+    for (const auto graph : graphs_) device_->launch(graph, cudaStreamLegacy);
+    destroy_graphs();
+    pool_t({}, device_).trim();  // This winds up dead allocators.
+    require(device_->resources() == 0, "something leaked");
+    for (const std::string& fault : device_->faults()) verdict_.faults.push_back(fault);
+    return verdict_;
+  }
+
+ private:
+  struct block_t {
+    char* data;
+    std::size_t bytes;
+    memory_space_t space;
+  };
+  struct stream_t {
+    cudaStream_t handle;
+    bool attached;
+    bool capturing = false;
+    std::vector<block_t> blocks = {};  // NOLINT(readability-redundant-member-init)
+  };
+
+  std::size_t pick(std::size_t count) { return random_() % count; }
+  static bool is_built_in(const stream_t& stream) {
+    return stream.handle == cudaStreamLegacy || stream.handle == cudaStreamPerThread;
+  }
+
+  void require(bool holds, const char* fault) {
+    if (!holds) verdict_.faults.emplace_back(fault);
+  }
+
+  /// Calls the allocator, and again if the injected failure came through. False if memory ran out.
+  bool call(const std::function<void()>& work) {
+    in_allocator_ = true;
+    bool done = true;
+    try {
+      try {
+        work();
+      } catch (const cuda_error_t&) {
+        work();
+      }
+    } catch (const out_of_memory_t&) {
+      done = false;
+      ++verdict_.shortages;
+      require(subject_.capacity != 0, "memory ran out on a roomy device");
+    }
+    in_allocator_ = false;
+    return done;
+  }
+
+  void attach(const stream_t& stream) {
+    if (stream.attached) call([&] { allocator_->attach(stream.handle); });
+  }
+
+  void retire(const stream_t& stream) {
+    if (stream.attached) call([&] { allocator_->detach(stream.handle); });
+    if (stream.capturing) graphs_.push_back(device_->end_capture(stream.handle));
+    if (!is_built_in(stream)) device_->destroy_stream(stream.handle);
+  }
+
+  void allocate(stream_t& stream) {
+    block_t block{nullptr, 1 + pick(std::size_t{1} << (8 + pick(17))), memory_space_device};
+    if (pick(6) == 0) block.space = pick(2) == 0 ? memory_space_host : memory_space_managed;
+    if (!call([&] {
+          block.data = static_cast<char*>(allocator_->alloc(block.bytes, block.space, stream.handle));
+        }))
+      return;
+
+    for (const stream_t& any : streams_) {
+      const auto overlaps = [&](const block_t& other) {
+        return block.data < other.data + other.bytes && other.data < block.data + block.bytes;
+      };
+      require(std::ranges::none_of(any.blocks, overlaps), "two live blocks overlap");
+    }
+    // A capture gets memory that its own stream still uses only once all else has run out.
+    const bool ordered = block.space == memory_space_device && (!stream.capturing || subject_.capacity != 0);
+    device_->claim(block.data, block.bytes, ordered ? std::optional(stream.handle) : std::nullopt);
+    device_->touch(block.data, block.bytes, stream.handle);
+    stream.blocks.push_back(block);
+  }
+
+  static block_t take(stream_t& stream, std::size_t index) {
+    std::swap(stream.blocks[index], stream.blocks.back());
+    const block_t block = stream.blocks.back();
+    stream.blocks.pop_back();
+    return block;
+  }
+
+  void free_one(stream_t& stream) {
+    if (stream.blocks.empty()) return;
+    const block_t block = take(stream, pick(stream.blocks.size()));
+    if (pick(2) == 0) device_->touch(block.data, block.bytes, stream.handle);
+    call([&] { allocator_->free(block.data, block.space, stream.handle); });
+  }
+
+  void free_all(stream_t& stream) {
+    while (!stream.blocks.empty()) free_one(stream);
+  }
+
+  void advance(stream_t& stream) { device_->advance(stream.handle, pick(6)); }
+
+  void hand_over(stream_t& from) {
+    stream_t& to = streams_[pick(streams_.size())];
+    if (from.blocks.empty() || from.capturing || to.capturing) return;
+    cudaEvent_t const event = device_->create_event();
+    device_->record(event, from.handle);
+    device_->sim::device_t::enqueue_wait(to.handle, event);  // The program's own wait is never taken out.
+    device_->destroy_event(event);
+    to.blocks.push_back(take(from, pick(from.blocks.size())));
+  }
+
+  void share(stream_t& owner) {
+    if (owner.blocks.empty()) return;
+    const block_t& block = owner.blocks[pick(owner.blocks.size())];
+    cudaStream_t const user = streams_[pick(streams_.size())].handle;
+    device_->touch(block.data, block.bytes, user);
+    call([&] { require(allocator_->record_use(block.data, block.space, user), "a use was not recorded"); });
+  }
+
+  void toggle_capture(stream_t& stream) {
+    if (stream.handle == cudaStreamLegacy || (!stream.capturing && pick(3) != 0)) return;
+    stream.capturing = !stream.capturing;
+    if (stream.capturing) {
+      device_->begin_capture(stream.handle);
+    } else {
+      graphs_.push_back(device_->end_capture(stream.handle));
+    }
+  }
+
+  void launch(stream_t& stream) {
+    if (!graphs_.empty() && !stream.capturing) device_->launch(graphs_[pick(graphs_.size())], stream.handle);
+  }
+
+  void destroy_graph(stream_t& /*stream*/) {
+    if (graphs_.empty()) return;
+    const auto graph = graphs_.begin() + pick(graphs_.size());
+    device_->destroy_graph(*graph);
+    graphs_.erase(graph);
+  }
+
+  void destroy_graphs() {
+    while (!graphs_.empty()) destroy_graph(streams_[0]);
+    device_->synchronize_device();
+  }
+
+  /// The new stream gets the dead one's handle, while the dead one's work goes on.
+  void replace(stream_t& stream) {
+    if (is_built_in(stream)) return;
+    hand_over(stream);
+    free_all(stream);
+    retire(stream);
+    stream = {device_->create_stream(), pick(4) != 0};
+    attach(stream);
+  }
+
+  void trim(stream_t& /*stream*/) {
+    call([&] { allocator_->trim(); });
+  }
+
+  void check_capacity() {
+    destroy_graphs();
+    if (subject_.capacity == 0) return;
+    void* all = nullptr;
+    require(call([&] { all = allocator_->alloc(subject_.capacity, memory_space_device, nullptr); }),
+            "a false shortage");
+    allocator_->free(all, memory_space_device, nullptr);
+  }
+
+  const subject_t& subject_;
+  std::shared_ptr<sim::device_t> device_;
+  std::shared_ptr<allocator_t> allocator_;
+  std::mt19937 random_;
+  std::discrete_distribution<int> weights_{34, 32, 10, 5, 4, 5, 3, 4, 2, 1};
+  std::vector<stream_t> streams_;
+  std::vector<sim::device_t::graph_id_t> graphs_;
+  bool in_allocator_ = false;
+  verdict_t verdict_;
+};
+
+}  // namespace
+
+verdict_t run_program(const subject_t& subject, const std::shared_ptr<sim::device_t>& device, unsigned seed,
+                      int steps, std::optional<int> failing_call) {
+  program_t program(subject, device, seed, failing_call);
+  for (int i = 0; i < steps; ++i) program.step();
+  return program.finish();
+}
+
+}  // namespace gantry::test

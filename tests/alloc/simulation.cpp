@@ -1,0 +1,217 @@
+// What only the simulated device can show: random programs, failed driver calls and exact races.
+
+#include <future>
+#include <map>
+#include <random>
+
+#include "../../alloc/src/placement.hpp"
+#include "program.hpp"
+#include "rig.hpp"
+
+using namespace gantry;
+using namespace gantry::test;
+
+namespace {
+
+auto pool_with(const pool_options_t& options) {
+  return [=](const backend_ref_t& device) { return std::make_shared<pool_t>(options, device); };
+}
+
+std::vector<subject_t> subjects() {
+  constexpr std::size_t tight = 32 * mib;
+  const auto pool_on_a_pool = [](const backend_ref_t& device) {
+    return std::make_shared<pool_t>(pool_options_t{.upstream = pool_with({})(device)}, device);
+  };
+  return {{"pool", pool_with({}), {}, 0},
+          {"capped pool", pool_with({.limit = tight}), {}, tight},
+          {"pool on a small device", pool_with({}), {.total_bytes = tight}, tight},
+          {"capped slabs", pool_with({.limit = tight}), {.granularity = 0}, tight},
+          {"pool on a pool", pool_on_a_pool, {}, 0},
+          {"runtime", make_runtime_allocator, {.total_bytes = tight}, tight},
+          {"virtual memory", make_virtual_memory_allocator, {}, 0}};
+}
+
+verdict_t run(const subject_t& subject, unsigned seed, int steps, std::optional<int> failing_call = {}) {
+  const verdict_t verdict =
+      run_program(subject, std::make_shared<sim::device_t>(subject.device), seed, steps, failing_call);
+  for (const std::string& fault : verdict.faults) {
+    BOOST_FAIL(subject.name << ", seed " << seed << ", failing call " << failing_call.value_or(-1) << ": "
+                            << fault);
+  }
+  return verdict;
+}
+
+/// Whether random programs on a capped pool find `fault` once the device is broken in some way.
+template <class Broken>
+bool is_found(const std::string& fault) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const verdict_t verdict = run_program(subjects()[1], std::make_shared<Broken>(), seed, 400);
+    if (std::ranges::count(verdict.faults, fault) > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(simulation, *host_only())
+
+BOOST_AUTO_TEST_CASE(placement_keeps_its_invariants_and_finds_any_fit) {
+  constexpr std::size_t unit = block_alignment;
+  constexpr std::size_t units = 4096;
+  const detail::walls_t walls{unit * 1000};
+  detail::placement_t heap(walls);
+  std::vector<detail::range_t> outside{{unit, unit * 999}, {unit * 1000, unit * (units - 1000)}};
+  std::vector<detail::range_t> live;
+  std::vector<bool> is_free(units);
+  const auto flip = [&](detail::range_t range, bool now_free) {
+    const auto first = is_free.begin() + range.begin / unit;
+    BOOST_TEST_REQUIRE(std::count(first, first + range.size / unit, now_free) == 0);
+    std::fill_n(first, range.size / unit, now_free);
+    return range;
+  };
+  const auto has_fit = [&](std::size_t size) {
+    const auto wall = is_free.begin() + 1000;
+    return std::search_n(is_free.begin(), wall, size / unit, true) != wall ||
+           std::search_n(wall, is_free.end(), size / unit, true) != is_free.end();
+  };
+  std::mt19937 random(1);
+  const auto any_of = [&](std::vector<detail::range_t>& ranges) {
+    std::swap(ranges[random() % ranges.size()], ranges.back());
+    const detail::range_t range = ranges.back();
+    ranges.pop_back();
+    return range;
+  };
+
+  for (int i = 0; i < 5000; ++i) {
+    const std::size_t size = unit * (1 + random() % (1 << random() % 10));
+    const auto action = random() % 10;
+    if (action < 4) {
+      const bool fits = has_fit(size);
+      const detail::address_t block = heap.alloc(size);
+      BOOST_TEST_REQUIRE((block != 0) == fits);
+      if (fits) live.push_back(flip({block, size}, false));
+    } else if (action < 6 && !live.empty()) {
+      const detail::range_t block = flip(any_of(live), true);
+      BOOST_TEST_REQUIRE((heap.free(block.begin) && !heap.free(block.begin)));
+    } else if (action == 6 && !live.empty()) {
+      outside.push_back(any_of(live));
+      BOOST_TEST_REQUIRE((heap.extract(outside.back().begin) == outside.back()));
+    } else if (action == 7) {
+      if (const auto range = heap.take(size, 2 * size)) outside.push_back(flip(*range, false));
+    } else if (!outside.empty()) {
+      heap.add(flip(any_of(outside), true));
+    }
+    heap.validate();
+  }
+}
+
+BOOST_AUTO_TEST_CASE(random_programs_never_race_overlap_or_leak) {
+  const misuse_log_t log;
+  for (const subject_t& subject : subjects()) {
+    int shortages = 0;
+    for (unsigned seed = 0; seed < 25; ++seed) shortages += run(subject, seed, 600).shortages;
+    BOOST_TEST((shortages > 0) == (subject.capacity != 0),
+               subject.name << " ran short " << shortages << " times");
+  }
+  BOOST_TEST(log.messages.empty());
+}
+
+BOOST_AUTO_TEST_CASE(any_driver_call_may_fail) {
+  const misuse_log_t log;
+  unsigned seed = 0;
+  for (const subject_t& subject : subjects()) {
+    const int calls = run(subject, ++seed, 60).driver_calls;
+    BOOST_TEST(calls > 60);
+    for (int call = 0; call < calls; ++call) run(subject, seed, 60, call);
+  }
+  BOOST_TEST(log.messages.empty());
+}
+
+BOOST_AUTO_TEST_CASE(the_programs_notice_a_missing_wait) {
+  struct no_device_wait_t : sim::device_t {
+    bool enqueue_wait(cudaStream_t /*stream*/, cudaEvent_t /*event*/) override { return true; }
+  };
+  struct no_host_wait_t : sim::device_t {
+    void wait(cudaEvent_t /*event*/) override {}
+  };
+  struct no_graph_wait_t : sim::device_t {
+    void on_graph_release(cudaStream_t /*stream*/, std::function<void()> released) override { released(); }
+  };
+  BOOST_TEST(is_found<no_device_wait_t>("a block was handed out under unordered work"));
+  BOOST_TEST(is_found<no_host_wait_t>("memory was given back under running work"));
+  BOOST_TEST(is_found<no_graph_wait_t>("memory was taken from a graph"));
+}
+
+BOOST_AUTO_TEST_CASE(the_warm_path_asks_only_about_captures) {
+  rig_t rig;
+  pool_t pool({}, rig.device);
+  const stream_t stream(rig, pool);
+  pool.free(pool.alloc(mib, memory_space_device, stream), memory_space_device, stream);
+  std::map<std::string, int> calls;
+  rig.simulator->before_call = [&](std::string_view call) { ++calls[std::string(call)]; };
+  for (std::size_t bytes = 1; bytes <= mib; bytes *= 2)
+    stream.free(pool.alloc(bytes, memory_space_device, stream));
+  rig.simulator->before_call = nullptr;
+  BOOST_TEST((calls == std::map<std::string, int>{{"is_capturing", 42}}));
+}
+
+// The owner of a stream begins, and perhaps ends, a capture between any two driver calls of another thread
+// that is taking that stream's memory.
+BOOST_AUTO_TEST_CASE(a_capture_may_begin_in_the_middle_of_a_raid) {
+  for (int begin = 0; begin < 12; ++begin) {
+    for (const int length : {1, 2, 3, 1000}) {
+      rig_t rig;
+      pool_t pool({.limit = 2 * mib}, rig.device);
+      const stream_t owner(rig, pool);
+      const stream_t raider(rig, pool);
+      owner.free(owner.written(2 * mib, 1));
+
+      int call = 0;
+      bool capturing = false;
+      const auto set_capturing = [&](bool wanted) {
+        if (wanted && !capturing) rig.simulator->begin_capture(owner);
+        if (!wanted && capturing) rig.simulator->destroy_graph(rig.simulator->end_capture(owner));
+        capturing = wanted;
+      };
+      rig.simulator->before_call = [&](std::string_view /*name*/) {
+        set_capturing(call >= begin && call < begin + length);
+        ++call;
+      };
+      try {
+        raider.free(raider.alloc(2 * mib));
+      } catch (const out_of_memory_t&) {
+        BOOST_TEST(capturing);
+      }
+      rig.simulator->before_call = nullptr;
+      set_capturing(false);
+      raider.free(raider.alloc(2 * mib));
+    }
+  }
+}
+
+// For ThreadSanitizer as much as for the checks here.
+BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
+  rig_t rig;
+  pool_t pool({.limit = 64 * mib}, rig.device);
+  const auto work = [&](unsigned seed) {
+    std::mt19937 random(seed);
+    for (int round = 0; round < 10; ++round) {
+      const stream_t stream(rig, pool, random() % 4 != 0);
+      for (int i = 0; i < 40; ++i) {
+        void* const first = stream.written(1 + random() % (4 * mib), 1);
+        void* const second = stream.written(1 + random() % 4096, 2);
+        std::future<void> helper;
+        if (i % 8 == 0) helper = std::async(std::launch::async, [&] { stream.free(first); });
+        stream.free(second);
+        if (i % 8 != 0) stream.free(first);
+        rig.simulator->advance(stream, random() % 4);
+      }
+      if (pool.stats(memory_space_device).reserved > 16 * mib) pool.trim();
+    }
+  };
+  in_threads(6, work);
+  BOOST_TEST(pool.stats(memory_space_device).live == 0);
+  BOOST_TEST(pool.stats(memory_space_device).allocations == 6 * 10 * 40 * 2);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

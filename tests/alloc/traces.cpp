@@ -1,0 +1,160 @@
+// Recording, reading and drawing traces, and the pool's footprint on them.
+
+#include <unistd.h>
+
+#include <boost/property_tree/xml_parser.hpp>
+
+#include <cmath>
+#include <random>
+
+#include "rig.hpp"
+#include "traces/picture.hpp"
+
+using namespace gantry;
+using namespace gantry::test;
+using namespace gantry::traces;
+
+namespace {
+
+trace_t parse(const std::string& text) { return parse_trace(text, "t.csv"); }
+
+/// As "+4 +8 -4".
+std::string outline(const trace_t& trace) {
+  std::string text;
+  for (const step_t& step : trace.steps) text += (step.is_alloc ? " +" : " -") + std::to_string(step.bytes);
+  return text.substr(1);
+}
+
+/// Jobs of widely varying size, each with temporaries and perhaps a result that stays for a while.
+trace_t generate(unsigned seed) {
+  std::mt19937 random(seed);
+  std::string text = "op,id,bytes\n";
+  std::vector<int> temporaries;
+  std::vector<int> results;
+  const auto free_any = [&](std::vector<int>& ids) {
+    const auto id = ids.begin() + random() % ids.size();
+    text += "free," + std::to_string(*id) + ",\n";
+    ids.erase(id);
+  };
+  for (int id = 0; id < 3000;) {
+    const auto rows = static_cast<std::size_t>(std::pow(10, 3 + random() % 460 / 100.0));
+    for (int i = 0; i < 20; ++i) {
+      text += "alloc," + std::to_string(id) + ',' + std::to_string(rows * (1 + random() % 8)) + '\n';
+      (random() % 40 == 0 ? results : temporaries).push_back(id++);
+      while (!temporaries.empty() && random() % 3 == 0) free_any(temporaries);
+    }
+    while (!temporaries.empty()) free_any(temporaries);
+    while (results.size() > 30) free_any(results);
+  }
+  return parse(text);
+}
+
+/// Peak reserved over peak live. It also checks that the pool lives with a limit just above the peak.
+double footprint(const trace_t& trace) {
+  const auto peak_reserved = [&](std::size_t limit) {
+    const rig_t rig;
+    player_t player(trace, std::make_shared<pool_t>(pool_options_t{.limit = limit}, rig.device), rig.device);
+    std::vector<void*> slots(trace.slots);
+    play(trace.steps, slots, player);
+    play(trace.leftovers, slots, player);
+    return player.stats(memory_space_device).peak_reserved;
+  };
+  const std::size_t live = trace.peak_live[memory_space_device];
+  const std::size_t limit = live / 100 * 103 + 64 * mib;
+  BOOST_TEST(peak_reserved(limit) <= limit);
+  return 1.0 * peak_reserved(no_limit) / live;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(trace_files, *host_only())
+
+BOOST_AUTO_TEST_CASE(the_footprint_is_tight_on_real_traces) {
+  BOOST_TEST(footprint(read_trace(GANTRY_TRACES "/gpt2_train.csv")) <= 1.08);
+  BOOST_TEST(footprint(read_trace(GANTRY_TRACES "/llama_generate.csv")) <= 1.06);
+  BOOST_TEST(footprint(read_trace(GANTRY_TRACES "/dataframe_ops.csv")) <= 1.25);
+}
+
+BOOST_AUTO_TEST_CASE(the_footprint_is_tight_on_generated_traces) {
+  for (unsigned seed = 0; seed < 8; ++seed) BOOST_TEST(footprint(generate(seed)) <= 1.25, "seed " << seed);
+}
+
+BOOST_AUTO_TEST_CASE(a_recording_reads_back) {
+  const auto file = std::filesystem::temp_directory_path() / ("gantry-" + std::to_string(getpid()) + ".csv");
+  const rig_t rig;
+  {
+    const auto recorder = with_trace(make_runtime_allocator(rig.device), file);
+    const stream_t a(rig, *recorder);
+    const stream_t b(rig, *recorder);
+    void* const block = a.alloc(1'000'000);
+    b.alloc(7, memory_space_host);
+    b.free(block);
+  }
+  const trace_t trace = read_trace(file);
+  std::filesystem::remove(file);
+  BOOST_TEST(outline(trace) == "+1000000 +7 -1000000");
+  BOOST_TEST((trace.streams == 2 && trace.steps[0].stream == 0 && trace.steps[2].stream == 1));
+  BOOST_TEST((trace.peak_live == std::array<std::size_t, 3>{1'000'000, 7, 0}));
+  BOOST_TEST(trace.leftovers.size() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(files_saved_again_read_the_same) {
+  std::string utf16 = "\xff\xfe";
+  for (const char c :
+       std::string("op\tid\tbytes\r\nalloc\t0\t1048576\r\nalloc\t1\t4000\r\nfree\t0\t1048576\r\n"))
+    utf16 += {c, '\0'};
+  for (const std::string& text : std::vector<std::string>{
+           "op,id,bytes\nalloc,0,1048576\nalloc,1,4000\nfree,0,1048576",
+           "\xef\xbb\xbfop,id,bytes\r\nalloc,0,1048576\r\nalloc,1,4000\r\nfree,0,1048576\r\n,,\r\n",
+           "op,id,bytes\ralloc,0,1048576\ralloc,1,4000\rfree,0,\r",
+           "sep=;\nMy job;;\n\n Bytes "
+           ";ID;Op;Note\n1.048.576;0;ALLOC;\"a;b\"\n4.000;1;Alloc\n1.048.576,00;0;free;\n",
+           "\"op\",\"id\",\"bytes\"\n\"alloc\",\"0\",\"1,048,576\"\nalloc,1,\"4,000\"\nfree,0,1048576.0\n",
+           "op,id,bytes,stream,space\nalloc,0x7f00,1048576,a,device\nalloc,b,4000.000,a,\nfree,0x7F00,"
+           "1048576,b,device\n",
+           utf16}) {
+    BOOST_TEST(outline(parse(text)) == "+1048576 +4000 -1048576", text);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_bad_row_is_refused_with_its_line) {
+  for (const auto& [row, fault] : std::vector<std::pair<std::string, std::string>>{
+           {"grow;1;8", "the op 'grow'"},
+           {"alloc;;8", "the id is missing"},
+           {"alloc;1", "the bytes are missing"},
+           {"alloc;1;-8", "'-8' is not a whole number"},
+           {"alloc;1;8,5", "'8,5' is not a whole number"},
+           {"alloc;1;4.000", "'4.000' has two readings"},
+           {"alloc;1;1,54E+08", "'1,54e+08' may have been rounded"},
+           {"alloc;1;18446744073709551616", "'18446744073709551616' is too large"},
+           {"alloc;1;18446744073709551615", "more bytes are live"},
+           {"alloc;1;8;disk", "the space 'disk'"},
+           {"alloc;1;8;host;9", "there are 5 cells under 4 columns"},
+           {"alloc;0;8", "block 0 is still live from line 2"},
+           {"free;1;8", "block 1 is freed, but is not live"},
+           {"free;0;9", "block 0 is freed as 9 bytes, but line 2 gave it 8"},
+           {"free;0;8;host", "block 0 is freed in another space"}}) {
+    BOOST_CHECK_EXCEPTION(parse("op;id;bytes;space\r\nalloc;0;8\r\n\r\n" + row), std::runtime_error,
+                          says("t.csv, line 4: " + fault));
+  }
+  BOOST_CHECK_EXCEPTION(parse("alloc,0,8\n"), std::runtime_error, says("no header"));
+  BOOST_CHECK_EXCEPTION(read_trace("/no/such.csv"), std::system_error, says("/no/such.csv"));
+}
+
+BOOST_AUTO_TEST_CASE(the_picture_is_well_formed_and_shows_the_peak) {
+  const auto picture = [](const std::string& rows) {
+    const trace_t trace = parse("op,id,bytes\n" + rows);
+    const rig_t rig;
+    player_t player(trace, std::make_shared<pool_t>(pool_options_t{}, rig.device), rig.device);
+    std::istringstream svg(draw(trace, player));
+    boost::property_tree::ptree tree;
+    boost::property_tree::read_xml(svg, tree);
+    BOOST_TEST(tree.get_child("svg").count("path") == 2);
+    return svg.str();
+  };
+  BOOST_TEST(picture("alloc,0,900\nalloc,1,5000000\nfree,0,\nalloc,2,800\n").find("(line 3): 2 blocks") !=
+             std::string::npos);
+  BOOST_TEST(picture("").find("No block") != std::string::npos);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
