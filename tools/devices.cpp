@@ -67,6 +67,13 @@ json_t describe(const device_t& device) {
           {"peers", peers}};
 }
 
+const char* why_no_devices() {
+  if (driver_version() == 0) return "there is no NVIDIA driver";
+  if (driver_version() / 1000 < runtime_version() / 1000)
+    return "the NVIDIA driver is too old for this build";
+  return "the driver sees no GPU";
+}
+
 json_t make_report(bool measured) {
   const int driver = driver_version();
   json_t report{{"driver_version", driver == 0 ? json_t() : json_t(version_text(driver))},
@@ -82,12 +89,7 @@ json_t make_report(bool measured) {
     entry["measured_launch_queued_us"] = rates.launch_queued * 1e6;
     entry["measured_launch_and_wait_us"] = rates.launch_and_wait * 1e6;
   }
-  if (report["devices"].empty()) {
-    report["message"] = driver == 0 ? "there is no NVIDIA driver"
-                        : driver / 1000 < runtime_version() / 1000
-                            ? "the NVIDIA driver is too old for this build"
-                            : "the driver sees no GPU";
-  }
+  if (report["devices"].empty()) report["message"] = why_no_devices();
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <stdexcept>
 #include <string>
 
@@ -51,7 +52,8 @@ launch_plan_t distribute_jobs(std::int64_t count, std::size_t shared_bytes_per_j
 }
 
 dim3 largest_tile_2d(const cudaDeviceProp& props, std::size_t shared_bytes_per_thread) {
-  const unsigned side = 1U << (std::bit_width(threads_that_fit(shared_bytes_per_thread, props)) - 1) / 2;
+  const unsigned side =
+      std::bit_floor(static_cast<unsigned>(std::sqrt(threads_that_fit(shared_bytes_per_thread, props))));
   return {side, side};
 }
 
@@ -73,7 +75,8 @@ int blocks_per_sm(const kernel_needs_t& kernel, int threads, std::size_t shared_
       round_up(shared_bytes + kernel.static_shared_bytes + props.reservedSharedMemPerBlock,
                props.major < 8 ? 256 : 128);
   const std::uint64_t by_shared = props.sharedMemPerMultiprocessor / std::max<std::uint64_t>(block_bytes, 1);
-  return std::min<int>(props.maxBlocksPerMultiProcessor, std::min({by_warps, by_registers, by_shared}));
+  const std::uint64_t by_slots = props.maxBlocksPerMultiProcessor;
+  return static_cast<int>(std::min({by_warps, by_registers, by_shared, by_slots}));
 }
 
 launch_plan_t occupancy_plan(const kernel_needs_t& kernel, const cudaDeviceProp& props,

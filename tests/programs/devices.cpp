@@ -33,10 +33,9 @@ BOOST_AUTO_TEST_CASE(the_report_agrees_with_nvidia_smi, *gpu_only()) {
   for (const auto& device : report.at("devices")) {
     const auto uuid = device.at("uuid").get<std::string>();
     BOOST_TEST(devices_report("").find(uuid) != std::string::npos);
-    const auto smi = [&](const std::string& field) {
-      const std::string line =
-          run_command("nvidia-smi --format=csv,noheader,nounits --id=" + uuid + " --query-gpu=" + field)
-              .output;
+    const std::string query = "nvidia-smi --format=csv,noheader,nounits --id=" + uuid + " --query-gpu=";
+    const auto smi = [&](const char* field) {
+      const std::string line = run_command(query + field).output;
       return line.substr(0, line.find('\n'));
     };
     BOOST_TEST(device.at("name").get<std::string>() == smi("name"));
