@@ -79,6 +79,20 @@ kernel_record_t find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel
   return record;
 }
 
+/// A ceiling from the user's own cudaFuncSetAttribute overrides the one that `describe` set. False if it was
+/// high enough.
+bool raise_users_ceiling(const kernel_record_t& record, int device, std::size_t shared_bytes) {
+  const relaxed_capture_t relaxed;
+  CUfunction function = nullptr;
+  check_driver(GANTRY_DRIVER(cuKernelGetFunction)(&function, record.handle), "cuKernelGetFunction");
+  int ceiling = 0;
+  check_driver(GANTRY_DRIVER(cuFuncGetAttribute)(&ceiling, shared_ceiling, function), "cuFuncGetAttribute");
+  if (std::cmp_greater_equal(ceiling, shared_bytes)) return false;
+  ceiling = static_cast<int>(max_shared_bytes(record.needs, device_props(device)));
+  check_driver(GANTRY_DRIVER(cuFuncSetAttribute)(function, shared_ceiling, ceiling), "cuFuncSetAttribute");
+  return true;
+}
+
 int gpu_of(const context_t& context) {
   if (context.is_host()) throw std::invalid_argument("gantry: a host context cannot launch a kernel");
   return context.device();
@@ -133,20 +147,16 @@ void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arg
 void kernel_t::launch_checked(const launch_plan_t& plan, cudaStream_t stream, void** arguments) const {
   if (plan.empty()) return;
   validate(plan, record_.needs, props_);
-  if (plan.shared_bytes > 0) {
-    // A ceiling from the user's own cudaFuncSetAttribute overrides the one that `describe` set.
-    const relaxed_capture_t relaxed;
-    CUfunction function = nullptr;
-    check_driver(GANTRY_DRIVER(cuKernelGetFunction)(&function, record_.handle), "cuKernelGetFunction");
-    int ceiling = 0;
-    check_driver(GANTRY_DRIVER(cuFuncGetAttribute)(&ceiling, shared_ceiling, function), "cuFuncGetAttribute");
-    if (std::cmp_less(ceiling, plan.shared_bytes)) {
-      ceiling = static_cast<int>(detail::max_shared_bytes(record_.needs, device_props(device_)));
-      check_driver(GANTRY_DRIVER(cuFuncSetAttribute)(function, shared_ceiling, ceiling),
-                   "cuFuncSetAttribute");
-    }
+  // Asking for the ceiling costs a tenth of a launch, so it waits for a refusal. A capture may not survive
+  // one.
+  if (plan.shared_bytes > 0 && is_capturing(stream)) raise_users_ceiling(record_, device_, plan.shared_bytes);
+  try {
+    launch(plan, stream, arguments, false);
+  } catch (const cuda_error_t& error) {
+    if (error.code() != cudaErrorInvalidValue || !raise_users_ceiling(record_, device_, plan.shared_bytes))
+      throw;
+    launch(plan, stream, arguments, false);
   }
-  launch(plan, stream, arguments, false);
 }
 
 }  // namespace gantry::detail

@@ -3,6 +3,8 @@
 #include <stdexcept>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/device.hpp>
+#include <gantry/context/driver.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry::detail {
@@ -31,8 +33,18 @@ void* runtime_alloc(std::size_t bytes, memory_space_t space) {
 }
 
 void runtime_free(void* block, memory_space_t space) noexcept {
-  const relaxed_capture_t relaxed;
-  succeeded(space == memory_space_host ? cudaFreeHost(block) : cudaFree(block));
+  try {
+    // On another device the call would wait for the wrong work, and open that device if it was not in use.
+    int device = 0;
+    const auto address = reinterpret_cast<CUdeviceptr>(block);
+    const relaxed_capture_t relaxed;
+    check_driver(GANTRY_DRIVER(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address),
+                 "cuPointerGetAttribute");
+    const device_guard_t guard(device);
+    succeeded(space == memory_space_host ? cudaFreeHost(block) : cudaFree(block));
+  } catch (const std::exception&) {
+    return;  // The device has failed or the process is ending, and the block goes with it.
+  }
 }
 
 std::size_t device_free_bytes() noexcept {

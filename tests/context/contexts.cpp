@@ -99,6 +99,17 @@ BOOST_AUTO_TEST_CASE(stream_zero_waits_for_the_whole_device, *gpu_only()) {
   BOOST_TEST(!stall.holding());
 }
 
+BOOST_AUTO_TEST_CASE(free_returns_the_block_to_the_driver, *gpu_only()) {
+  standard_context_t context;
+  for (const auto space : {memory_space_device, memory_space_host, memory_space_managed}) {
+    void* const block = context.alloc(64, space);
+    std::thread([&] { context.free(block, space); }).join();
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, block), "cudaPointerGetAttributes");
+    BOOST_TEST(attributes.type == cudaMemoryTypeUnregistered);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(free_waits_for_queued_work, *gpu_only()) {
   bare_context_t context;
   for (const auto space : {memory_space_device, memory_space_host, memory_space_managed}) {

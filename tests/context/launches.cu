@@ -94,6 +94,11 @@ BOOST_AUTO_TEST_CASE(the_users_own_lower_ceiling_is_raised) {
           "cudaFuncSetAttribute");
     BOOST_TEST(run_through_shared(through_shared<1>, 60'000, context) == 60'000);
   }
+  check(cudaFuncSetAttribute(through_shared<1>, cudaFuncAttributeMaxDynamicSharedMemorySize, 1000),
+        "cudaFuncSetAttribute");
+  const auto total = fill(0, 1, context);
+  capture(context, [&] { launch(through_shared<1>, {1, 128, 2000}, context, total.data(), 2000); }).replay();
+  BOOST_TEST(from_mem(total)[0] == 2000);
 }
 
 BOOST_AUTO_TEST_CASE(a_plan_beyond_a_limit_is_refused) {

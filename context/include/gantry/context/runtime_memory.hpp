@@ -11,7 +11,7 @@ namespace gantry::detail {
 /// Null when memory has run out. Any other failure throws.
 void* runtime_alloc(std::size_t bytes, memory_space_t space);
 
-/// Waits for the device.
+/// Waits for the block's device, whichever is current.
 void runtime_free(void* block, memory_space_t space) noexcept;
 
 /// The bytes that the driver has left, or 0 if it cannot say.
