@@ -72,7 +72,7 @@ need_nvcc() {
 }
 
 need_build_tools() {
-  need g++=g++ ninja-build=ninja libboost-test-dev=boost/test/unit_test.hpp \
+  need g++=g++ ninja-build=ninja libboost-dev=boost/test/unit_test.hpp \
     libbenchmark-dev=benchmark/benchmark.h libcli11-dev=CLI/CLI.hpp libfmt-dev=fmt/format.h \
     nlohmann-json3-dev=nlohmann/json.hpp
   need_cmake
