@@ -23,4 +23,5 @@ function(gantry_bench name)
   target_link_libraries(gantry_bench PRIVATE bench_${name}_cases)
 endfunction()
 
-add_subdirectory(context)
+add_subdirectory(context)  # First, so that its case for a cold start finds the device unopened.
+add_subdirectory(alloc)

@@ -1,9 +1,13 @@
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
+find_package(Boost 1.74 CONFIG REQUIRED)
 
-add_library(gantry_test_support STATIC support/command.cpp support/main.cpp support/contexts.cpp support/stall.cpp)
+add_library(gantry_test_support STATIC
+  support/command.cpp support/contexts.cpp support/framework.cpp support/main.cpp support/stall.cpp)
 gantry_private_settings(gantry_test_support)
 target_include_directories(gantry_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(gantry_test_support PUBLIC gantry::gantry Boost::unit_test_framework)
+target_link_libraries(gantry_test_support PUBLIC gantry::gantry Boost::headers)
+set_source_files_properties(support/framework.cpp support/main.cpp PROPERTIES
+  COMPILE_DEFINITIONS BOOST_TEST_ALTERNATIVE_INIT_API)
+set_source_files_properties(support/framework.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Quicker to build.
 
 # Marks tests as runs on `target`. With no GPU, a GPU run exits with 77 and so reports as skipped.
 function(gantry_runs_on target)
@@ -31,6 +35,7 @@ function(gantry_test name)
   endforeach()
 endfunction()
 
+add_subdirectory(alloc)
 add_subdirectory(context)
 add_subdirectory(kernels)
 add_subdirectory(package)

@@ -9,6 +9,7 @@ int main(int argc, char** argv) try {
   app.set_version_flag("--version", GANTRY_VERSION);
   app.require_subcommand(1);
   gantry::tools::add_devices_command(app);
+  gantry::tools::add_replay_command(app);
   CLI11_PARSE(app, argc, argv);
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
