@@ -50,6 +50,7 @@ bool arena_t::free(address_t block, cudaStream_t stream) {
     shard->heap.add(range);
   } else {
     quarantine_.add({range}, order_.fences_for(block, stream));
+    if (annotations_) attempt([&] { collect(); });  // So that a use after the free is caught.
   }
   return true;
 }

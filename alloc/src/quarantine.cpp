@@ -43,10 +43,8 @@ void quarantine_t::collect(const std::function<void(range_t)>& receive) {
 }
 
 void quarantine_t::linger() {
-  constexpr int polls = 64;
-  if (parcels_.empty() || parcels_.back().fences.empty()) return;
-  fence_t& fence = *parcels_.back().fences.back();
-  for (int i = 0; i < polls && fence.is_event(); ++i) order_.has_passed(fence);
+  if (!parcels_.empty() && !parcels_.back().fences.empty())
+    order_.passes_soon(*parcels_.back().fences.back());
 }
 
 void quarantine_t::wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {

@@ -17,7 +17,7 @@ class quarantine_t {
 
   /// Hands over each range that has become idle. If `receive` throws, its range stays here.
   void collect(const std::function<void(range_t)>& receive);
-  /// Polls the newest parcel for some microseconds, which is how long an event on an idle stream takes.
+  /// Gives the newest parcel the moment that it needs if its stream is idle.
   void linger();
   /// See `stream_order_t::wait`. A `collect` should follow.
   void wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller);

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include "biased_lock.hpp"
 #include "placement.hpp"
-#include "spin_lock.hpp"
 
 namespace gantry::detail {
 
@@ -25,7 +25,7 @@ struct shard_t {
   std::size_t lost = 0;       // Bytes that other streams took since it last ran short.
   std::size_t allowance = 0;  // Free bytes that it has been seen to need again.
 
-  alignas(64) spin_lock_t lock;  // Guards `heap`. Only the holder of the pool's mutex takes two.
+  alignas(64) biased_lock_t lock;  // Guards `heap`. Only the holder of the pool's mutex takes two.
   placement_t heap;
 };
 

@@ -11,16 +11,6 @@ namespace {
 
 using state_t = fence_t::state_t;
 
-/// False if CUDA failed.
-bool attempt(auto call) {
-  try {
-    call();
-    return true;
-  } catch (const cuda_error_t&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 stream_order_t::~stream_order_t() {
@@ -155,6 +145,12 @@ bool stream_order_t::has_passed(fence_t& fence) {
     fence.state = state_t::passed;
   }
   return fence.state == state_t::passed;
+}
+
+bool stream_order_t::passes_soon(fence_t& fence) {
+  constexpr int polls = 16;
+  for (int i = 0; i < polls && fence.is_event(); ++i) has_passed(fence);
+  return has_passed(fence);
 }
 
 void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller) {

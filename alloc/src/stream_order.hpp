@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <gantry/alloc/backend.hpp>
+#include <gantry/context/error.hpp>
 
 #include "range.hpp"
 
@@ -18,6 +19,16 @@ namespace gantry::detail {
 /// One handle for the legacy stream, whichever way the caller spells it.
 inline cudaStream_t canonical(cudaStream_t stream) noexcept {
   return stream == nullptr ? cudaStreamLegacy : stream;
+}
+
+/// False if CUDA failed.
+bool attempt(auto call) {
+  try {
+    call();
+    return true;
+  } catch (const cuda_error_t&) {
+    return false;
+  }
 }
 
 /// Whether `stream` is known not to be capturing. For `free`, which may not throw.
@@ -86,6 +97,9 @@ class stream_order_t {
 
   /// Never waits.
   bool has_passed(fence_t& fence);
+  /// The same, but it polls for some microseconds, which an event may take even on an idle stream.
+  bool passes_soon(fence_t& fence);
+
   /// Waits for all but the work of graphs and of streams that are now capturing. With `lock`, the owner's
   /// other threads go on meanwhile. `caller` is the stream of the call that waits, if it has one.
   void wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller);

@@ -62,18 +62,20 @@ void compare(case_t& c, int streams, auto measure) {
 
 /// The seconds for one free and one alloc.
 double time_churn(auto& target, int live) {
-  churn_t churn(target, live, 1);
+  constexpr int pairs = 1 << 15;  // Too many for a branch predictor to learn.
+  churn_t churn(target, live, pairs, 1);
   const double seconds = sampled([&] { return wall_seconds([&] { churn.run(); }); }, effort);
   churn.check();
-  return seconds / churn.pairs;
+  return seconds / pairs;
 }
 
 /// The same, as each of several threads sees it while all run at once.
 template <class Target>
 double time_churn_in_threads(std::vector<Target>& targets, int live) {
+  constexpr int pairs = 1 << 11;  // The peers take tens of microseconds over each.
   std::vector<std::unique_ptr<churn_t<Target>>> churns;
   for (Target& target : targets)
-    churns.push_back(std::make_unique<churn_t<Target>>(target, live, churns.size()));
+    churns.push_back(std::make_unique<churn_t<Target>>(target, live, pairs, churns.size()));
   const int device = resolve_device(current_device);
   const auto sample = [&] {
     std::barrier start(std::ssize(churns));
@@ -91,7 +93,7 @@ double time_churn_in_threads(std::vector<Target>& targets, int live) {
   };
   const double seconds = sampled(sample, effort);
   for (const auto& churn : churns) churn->check();
-  return seconds / churn_t<Target>::pairs;
+  return seconds / pairs;
 }
 
 double time_pass(const trace_t& trace, auto& target) {

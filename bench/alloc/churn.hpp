@@ -14,10 +14,8 @@ namespace gantry::bench {
 template <class Target>
 class churn_t {
  public:
-  /// Too many for a branch predictor to learn.
-  static constexpr int pairs = 1 << 15;
-
-  churn_t(Target& target, int live, unsigned seed) : target_(target) {
+  /// A run replaces `pairs` blocks.
+  churn_t(Target& target, int live, int pairs, unsigned seed) : target_(target) {
     std::mt19937 random(seed);
     const auto size = [&] {
       return static_cast<std::uint32_t>(std::exp2(std::uniform_real_distribution(8.0, 22.0)(random)));
