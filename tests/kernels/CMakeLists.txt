@@ -1,4 +1,4 @@
-foreach(name calls shapes state types)
+foreach(name calls segments shapes state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
 

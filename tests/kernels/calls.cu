@@ -51,7 +51,8 @@ void check_index_forms(context_t& context) {
     transform_exclusive_scan(f, count, out.data(), identity, times_t{}, out.data() + count, context);
     out.check(folds, "transform_exclusive_scan");
     BOOST_TEST(transform_reduce(f, count, identity, times_t{}, context).shift == folds.back().shift);
-    BOOST_TEST(transform_reduce(index, count, int64_t{0}, plus<>{}, context) == int64_t{count} * (count - 1) / 2);
+    BOOST_TEST(transform_reduce(index, count, int64_t{0}, plus<>{}, context) ==
+               int64_t{count} * (count - 1) / 2);
     transform(index, count, context);
     BOOST_TEST((from_mem(calls) == std::vector(count, 4)), "each index was called once by each primitive");
   }
@@ -85,7 +86,8 @@ BOOST_AUTO_TEST_CASE(fancy_iterators, *gpu_only()) {
     expected.push_back(10);
     BOOST_TEST((from_mem(out) == expected));
     transform(naturals, count, out.data(), std::negate<>{}, context);
-    BOOST_TEST(reduce(out.data(), count, 0, plus<>{}, context) == -reduce(naturals, count, 0, plus<>{}, context));
+    BOOST_TEST(reduce(out.data(), count, 0, plus<>{}, context) ==
+               -reduce(naturals, count, 0, plus<>{}, context));
   });
 }
 
@@ -101,7 +103,8 @@ BOOST_AUTO_TEST_CASE(whole_buffers) {
     BOOST_TEST(from_mem(x) == (std::vector{0, -3, -7, -15}));
     const auto differ = says("sizes differ: 4 and 3");
     BOOST_CHECK_EXCEPTION(inclusive_scan(x, std::span(x.data(), 3), context), std::invalid_argument, differ);
-    BOOST_CHECK_EXCEPTION(transform(x, std::span(x.data(), 3), std::negate<>{}, context), std::invalid_argument, differ);
+    BOOST_CHECK_EXCEPTION(transform(x, std::span(x.data(), 3), std::negate<>{}, context),
+                          std::invalid_argument, differ);
   });
 }
 
@@ -140,7 +143,8 @@ BOOST_AUTO_TEST_CASE(counts_on_the_device) {
       transform(ones.data(), count_at(total.data(), bound), out.data(), std::negate<>{}, context);
       out.check(std::vector(count, -1), "transform");
       exclusive_scan(out.data(), items, out.data(), 0, plus<>{}, total.data(), context);
-      out.check(count == 0 ? std::vector<int>{} : serial_folds(std::vector(count - 1, -1), 0, plus<>{}), "scan");
+      out.check(count == 0 ? std::vector<int>{} : serial_folds(std::vector(count - 1, -1), 0, plus<>{}),
+                "scan");
       BOOST_TEST(from_mem(total)[0] == -count);
     }
   });
@@ -159,7 +163,8 @@ BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
     refuses("overlaps", [&] { reduce(x, 50, x, 0, plus<>{}, context); });
     refuses("overlaps", [&] { transform(x, 50, x + 1, std::negate<>{}, context); });
     refuses("overlaps", [&] { transform(x, 10, reinterpret_cast<int64_t*>(x), std::negate<>{}, context); });
-    refuses("overlaps the count", [&] { inclusive_scan(x, count_at(x + 60, 50), x + 50, plus<>{}, context); });
+    refuses("overlaps the count",
+            [&] { inclusive_scan(x, count_at(x + 60, 50), x + 50, plus<>{}, context); });
     refuses("negative", [&] { reduce(x, -1, 0, plus<>{}, context); });
     refuses("null", [&] { inclusive_scan(x, 5, static_cast<int*>(nullptr), plus<>{}, context); });
     BOOST_TEST((from_mem(mem) == std::vector(100, 1)));

@@ -40,6 +40,12 @@ class guarded_t {
     BOOST_TEST(first_difference(from_mem(mem_), expected) == -1);
   }
 
+  /// Checks only what lies outside its `count` items.
+  void check_guards(std::int64_t count) const {
+    const std::vector<T> all = from_mem(mem_);
+    check({all.begin() + offset_, all.begin() + offset_ + count}, "guards");
+  }
+
  private:
   std::vector<T> junk_;
   mem_t<T> mem_;
@@ -73,7 +79,8 @@ void check_folds(const layout_t& layout, Op op, context_t& context) {
   const T init = random_items<T>(1, 7).front();
   const std::vector<T> folds = serial_folds(items, init, op);
   std::vector<T> inclusive;
-  if (count > 0) inclusive = serial_folds(std::vector(items.begin() + 1, items.end()), static_cast<T>(items[0]), op);
+  if (count > 0)
+    inclusive = serial_folds(std::vector(items.begin() + 1, items.end()), static_cast<T>(items[0]), op);
 
   BOOST_TEST(first_difference<T>({gantry::reduce(in, count, init, op, context)}, {folds.back()}) == -1);
   const guarded_t<T> one(1, layout.out_offset, context);
@@ -99,10 +106,11 @@ void check_folds(const layout_t& layout, Op op, context_t& context) {
 /// several rows of tiles, and blocks take more than one.
 class cramped_context_t : public standard_context_t {
  public:
-  explicit cramped_context_t(int threads = 64) : props_(standard_context_t::props()) {
+  explicit cramped_context_t(int threads = 64, std::size_t shared_bytes = 2048)
+      : props_(standard_context_t::props()) {
     props_.maxThreadsPerBlock = threads;
     props_.maxGridSize[0] = 600;
-    props_.sharedMemPerBlock = props_.sharedMemPerBlockOptin = 2048;
+    props_.sharedMemPerBlock = props_.sharedMemPerBlockOptin = shared_bytes;
   }
   const cudaDeviceProp& props() const override { return props_; }
 

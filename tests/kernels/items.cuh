@@ -18,7 +18,8 @@ struct affine_t {
   Word shift;
 
   __host__ __device__ friend affine_t operator*(affine_t f, affine_t g) {
-    return {static_cast<Word>((f.scale | 1U) * (g.scale | 1U)), static_cast<Word>(f.shift * (g.scale | 1U) + g.shift)};
+    return {static_cast<Word>((f.scale | 1U) * (g.scale | 1U)),
+            static_cast<Word>(f.shift * (g.scale | 1U) + g.shift)};
   }
 };
 
@@ -28,7 +29,8 @@ struct triangle_t {
   Word a, b, c;
 
   __host__ __device__ friend triangle_t operator*(triangle_t x, triangle_t y) {
-    return {static_cast<Word>(x.a + y.a), static_cast<Word>(x.b + y.b), static_cast<Word>(x.c + y.c + 1U * x.a * y.b)};
+    return {static_cast<Word>(x.a + y.a), static_cast<Word>(x.b + y.b),
+            static_cast<Word>(x.c + y.c + 1U * x.a * y.b)};
   }
 };
 

@@ -27,10 +27,14 @@ template <class Item, class Op, class T = Item>
 constexpr kind_t kind{sizeof(T), check_with<Item, T, Op>};
 
 constexpr std::array kinds{
-    kind<uint8_t, cuda::std::plus<>>,           kind<uint16_t, std::bit_xor<>>,
-    kind<uint32_t, cuda::std::plus<>>,          kind<std::int64_t, cuda::maximum<>>,
-    kind<uint8_t, cuda::std::plus<>, uint32_t>, kind<triangle_t<uint8_t>, times_t>,
-    kind<affine_t<uint32_t>, times_t>,          kind<triangle_t<uint32_t>, times_t>,
+    kind<uint8_t, cuda::std::plus<>>,
+    kind<uint16_t, std::bit_xor<>>,
+    kind<uint32_t, cuda::std::plus<>>,
+    kind<std::int64_t, cuda::maximum<>>,
+    kind<uint8_t, cuda::std::plus<>, uint32_t>,
+    kind<triangle_t<uint8_t>, times_t>,
+    kind<affine_t<uint32_t>, times_t>,
+    kind<triangle_t<uint32_t>, times_t>,
     kind<matrix_t, times_t>,
 };
 
@@ -74,7 +78,8 @@ BOOST_AUTO_TEST_CASE(offset_pointers) {
     ++turn;
     for (const kind_t& items : kinds) {
       for (int offset = 0; offset < 16; ++offset) {
-        items.check({45'000 / items.item_bytes + offset, offset, (offset * (2 * turn + 1) + turn) % 16}, context);
+        items.check({45'000 / items.item_bytes + offset, offset, (offset * (2 * turn + 1) + turn) % 16},
+                    context);
       }
     }
   });
@@ -86,7 +91,9 @@ BOOST_AUTO_TEST_CASE(random_sizes_types_offsets_and_operators) {
     for (int round = 0; round < 40; ++round) {
       const kind_t& items = kinds[random() % kinds.size()];
       const auto bytes = static_cast<std::int64_t>(random() % (std::uint32_t{8} << random() % 20));
-      items.check({bytes / items.item_bytes, static_cast<int>(random() % 16), static_cast<int>(random() % 16)}, context);
+      items.check(
+          {bytes / items.item_bytes, static_cast<int>(random() % 16), static_cast<int>(random() % 16)},
+          context);
     }
   });
 }

@@ -24,7 +24,9 @@ struct add_t {  // Takes the order-keeping path.
 struct fingerprint_t {
   static constexpr bool runs_on_host = true;
   const uint32_t* bits;
-  __host__ __device__ uint32_t operator()(int64_t i) const { return bits[i] * static_cast<uint32_t>(2 * i + 1); }
+  __host__ __device__ uint32_t operator()(int64_t i) const {
+    return bits[i] * static_cast<uint32_t>(2 * i + 1);
+  }
 };
 
 struct one_t {
@@ -72,7 +74,8 @@ __global__ void spin(long long cycles) {
 
 /// Fills every SM for about a millisecond at a time.
 void hog(context_t& context, int launches) {
-  for (int i = 0; i < launches; ++i) spin<<<context.props().multiProcessorCount * 3, 512, 0, context.stream()>>>(2'000'000);
+  for (int i = 0; i < launches; ++i)
+    spin<<<context.props().multiProcessorCount * 3, 512, 0, context.stream()>>>(2'000'000);
 }
 
 /// The shapes of the kernels that were captured.
@@ -155,7 +158,8 @@ BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
   const mem_t<int64_t> results(2, context);
   for (const int64_t count : {(int64_t{1} << 31) - 1, int64_t{1} << 31, (int64_t{1} << 32) + 1}) {
     BOOST_TEST(transform_reduce(one_t{}, count, 0, plus<>{}, context) == count);
-    transform_exclusive_scan(one_t{}, count, last_item_t{results.data(), count - 1}, 0, plus<>{}, results.data() + 1, context);
+    transform_exclusive_scan(one_t{}, count, last_item_t{results.data(), count - 1}, 0, plus<>{},
+                             results.data() + 1, context);
     BOOST_TEST(from_mem(results) == (std::vector{count - 1, count}));
   }
   BOOST_TEST(context.largest < 16 << 20);
@@ -175,7 +179,8 @@ BOOST_AUTO_TEST_CASE(scans_on_32_streams_beside_a_hog, *gpu_only()) {
   for (auto& context : contexts) buffers.push_back(fill(1, 3'000'000, context));
   hog(other, 20);
   for (const auto& ones : buffers) inclusive_scan(ones, ones, ones.context());
-  for (const auto& ranks : buffers) BOOST_TEST(reduce(ranks, int64_t{0}, ranks.context()) == 4'500'001'500'000);
+  for (const auto& ranks : buffers)
+    BOOST_TEST(reduce(ranks, int64_t{0}, ranks.context()) == 4'500'001'500'000);
 }
 
 BOOST_AUTO_TEST_CASE(a_context_whose_stream_changes, *gpu_only()) {
@@ -257,15 +262,16 @@ BOOST_AUTO_TEST_CASE(all_work_goes_to_the_contexts_stream_without_waiting, *gpu_
   standard_context_t context({.stream = owner.stream()});
   BOOST_TEST(ranks_are_right(fill(1, 100'000, context), context));  // Loading a kernel may wait.
 
-  stall_t legacy(cudaStreamLegacy);
-  stall_t own(context.stream());
-  const auto ones = fill(1, 100'000, context);
-  inclusive_scan(ones, ones, context);
-  BOOST_TEST(own.holding());
-  own.release();
-  BOOST_TEST(from_mem(ones).back() == 100'000);
-  BOOST_TEST(legacy.holding());
-  legacy.release();
+  for (cudaStream_t held : {context.stream(), cudaStreamLegacy}) {
+    stall_t stall(held);
+    const auto ones = fill(1, 100'000, context);
+    inclusive_scan(ones, ones, context);
+    BOOST_TEST(stall.holding());
+    if (held == context.stream()) stall.release();
+    BOOST_TEST(from_mem(ones).back() == 100'000);
+    BOOST_TEST(stall.holding() == (held == cudaStreamLegacy));
+    stall.release();
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -16,7 +16,9 @@ namespace {
 
 struct no_default_t {
   __host__ __device__ explicit no_default_t(int x) : value(x) {}
-  __host__ __device__ no_default_t operator*(const no_default_t& other) const { return no_default_t(value + other.value); }
+  __host__ __device__ no_default_t operator*(const no_default_t& other) const {
+    return no_default_t(value + other.value);
+  }
   const int value;  // NOLINT(*-avoid-const-or-ref-data-members): so it cannot be assigned either.
 };
 
@@ -83,7 +85,8 @@ void check_device_callables(context_t& context) {
 
   check_device_only(context, [&] { return transform_reduce(read, 1000, 0, add, context); });
   check_device_only(context, [&] { return reduce(in, 1000, 0, device_plus_t{}, context); });
-  check_device_only(context, [&] { return reduce(sums.data(), 1000, device_sum_t{0}, plus<>{}, context).value; });
+  check_device_only(context,
+                    [&] { return reduce(sums.data(), 1000, device_sum_t{0}, plus<>{}, context).value; });
   for (const auto& work : std::vector<std::function<void()>>{
            [&] { transform_inclusive_scan(read, 1000, result, plus<>{}, context); },
            [&] { transform(in, 1000, result, scale, context); }, [&] { transform(store, 1000, context); }}) {

@@ -52,7 +52,8 @@ struct pick_arg_t {
 
   GANTRY_HOST_DEVICE arg_t<T> operator()(const arg_t<T>& a, const arg_t<T>& b) const {
     // Only `init` lacks an index, and it is always on the left.
-    const bool takes_b = a.index < 0 || beats(b.value, a.value) || (b.index < a.index && !beats(a.value, b.value));
+    const bool takes_b =
+        a.index < 0 || beats(b.value, a.value) || (b.index < a.index && !beats(a.value, b.value));
     return takes_b ? b : a;
   }
 };

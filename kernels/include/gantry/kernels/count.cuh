@@ -33,8 +33,9 @@ class count_t {
     if (place_ == nullptr) return bound_;
     // Widened so that the sign ends in the top bit.
     const std::uint64_t bits = place_bytes_ == 8 ? *static_cast<const std::uint64_t*>(place_)
-                               : is_signed_      ? static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(place_))
-                                                 : *static_cast<const std::uint32_t*>(place_);
+                               : is_signed_
+                                   ? static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(place_))
+                                   : *static_cast<const std::uint32_t*>(place_);
     if (is_signed_ && static_cast<std::int64_t>(bits) < 0) return 0;
     return bits < static_cast<std::uint64_t>(bound_) ? static_cast<std::int64_t>(bits) : bound_;
   }

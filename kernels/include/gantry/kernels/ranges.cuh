@@ -30,7 +30,8 @@ std::int64_t common_size(const First& first, const Others&... others) {
   const auto size = static_cast<std::int64_t>(first.size());
   for (const std::int64_t other : {size, static_cast<std::int64_t>(others.size())...}) {
     if (other != size) {
-      refuse("the buffers' sizes differ: " + std::to_string(size) + " and " + std::to_string(other) + " items");
+      refuse("the buffers' sizes differ: " + std::to_string(size) + " and " + std::to_string(other) +
+             " items");
     }
   }
   return size;
@@ -56,7 +57,8 @@ auto reduce(const In& in, Init init, Op op, context_t& context) {
 /// The sum, from `init`.
 template <buffer In, class Init>
 auto reduce(const In& in, Init init, context_t& context) {
-  static_assert(std::is_convertible_v<Init, detail::buffer_item_t<In>> || std::is_convertible_v<detail::buffer_item_t<In>, Init>,
+  static_assert(std::is_convertible_v<Init, detail::buffer_item_t<In>> ||
+                    std::is_convertible_v<detail::buffer_item_t<In>, Init>,
                 "gantry: an operator needs an init before it: reduce(x, init, op, context)");
   return gantry::reduce(in, init, cuda::std::plus<>{}, context);
 }

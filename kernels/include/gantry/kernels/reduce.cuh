@@ -10,7 +10,8 @@ namespace detail {
 
 /// Leaves the result in `*out`, which is on the host if `returned` is set.
 template <class Source, class Out, class Init, class Op>
-void reduce_to(Source source, count_t count, Out out, const Init& init, Op op, bool returned, context_t& context) {
+void reduce_to(Source source, count_t count, Out out, const Init& init, Op op, bool returned,
+               context_t& context) {
   using T = accumulator_t<Init, typename Source::item_t, Out>;
   if constexpr (check_accumulator<T>() && check_output<Out, T>()) {
     const extent_t result = extent("the output", out, 1);
@@ -38,7 +39,8 @@ auto reduce_and_return(Source source, count_t count, const Init& init, Op op, co
 /// Leaves `init op in[0] op in[1] op ...` in `*out`, without waiting.
 template <class In, class Out, class Init, class Op>
 void reduce(In in, count_t count, Out out, Init init, Op op, context_t& context) {
-  detail::reduce_to(detail::read_from(in), count, detail::unwrap(out), init, detail::portable(op), false, context);
+  detail::reduce_to(detail::read_from(in), count, detail::unwrap(out), init, detail::portable(op), false,
+                    context);
 }
 
 /// Waits for `init op in[0] op in[1] op ...`, and returns it in the common type of `init` and the items.
@@ -50,7 +52,8 @@ auto reduce(In in, count_t count, Init init, Op op, context_t& context) {
 /// As `reduce`, over `f(0), f(1), ...`.
 template <class F, class Out, class Init, class Op>
 void transform_reduce(F f, count_t count, Out out, Init init, Op op, context_t& context) {
-  detail::reduce_to(detail::call_with_index(f), count, detail::unwrap(out), init, detail::portable(op), false, context);
+  detail::reduce_to(detail::call_with_index(f), count, detail::unwrap(out), init, detail::portable(op), false,
+                    context);
 }
 
 template <class F, class Init, class Op>

@@ -14,16 +14,15 @@ template <class Op, class Out, class... Inputs>
 constexpr bool host_can_transform() {
   if constexpr ((Inputs::on_host && ...) && host_can_call<Op, typename Inputs::item_t...>) {
     using result_t = visible_result_t<Op, typename Inputs::item_t...>;
-    if constexpr (!std::is_void_v<result_t>) return host_can_write<Out, result_t> && check_output<Out, result_t>();
+    if constexpr (!std::is_void_v<result_t>)
+      return host_can_write<Out, result_t> && check_output<Out, result_t>();
   }
   return false;
 }
 
 template <class Out, class Op, class... Inputs>
 void transform_sources(count_t count, Out out, Op op, context_t& context, Inputs... inputs) {
-  const extent_t written = extent("the output", out, count.bound());
-  (check_apart_or_in_place(written, extent("an input", pointer_of(inputs), count.bound())), ...);
-  check_apart(written, {extent(count)});
+  (check_itemwise(inputs, count, out), ...);
 
   mapped_source_t<Op, Inputs...> source{op, inputs...};
   if (!context.is_host()) {

@@ -12,7 +12,7 @@
 #include <gantry/context/copy.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/operators.cuh>
-#include <gantry/kernels/detail/types.cuh>
+#include <gantry/kernels/detail/sources.cuh>
 
 namespace gantry::detail {
 
@@ -22,7 +22,8 @@ namespace gantry::detail {
 template <class T>
 __host__ __device__ constexpr bool check_accumulator() {
   if constexpr (std::is_void_v<T>) {
-    static_assert(!std::is_void_v<T>, "gantry: declare the lambda's return type, or give the output an item type");
+    static_assert(!std::is_void_v<T>,
+                  "gantry: declare the lambda's return type, or give the output an item type");
     return false;
   } else {
     static_assert(plain_item<T>, "gantry: items must be trivially copyable");
@@ -41,7 +42,8 @@ __host__ __device__ constexpr bool check_output() {
       return requires(Out out, T item) { out[0] = item; };
     }
   }();
-  static_assert(writable, "gantry: the output cannot be written: it is const, or its items cannot hold the result");
+  static_assert(writable,
+                "gantry: the output cannot be written: it is const, or its items cannot hold the result");
   return writable;
 }
 
@@ -55,8 +57,10 @@ __host__ __device__ constexpr bool check_operator() {
 /// Whether a source's items go into a `T` whole.
 template <class Source, class T>
 __host__ __device__ constexpr bool check_items() {
-  constexpr bool gives_items = requires(Source& source, std::int64_t index) { static_cast<T>(source(index)); };
-  static_assert(gives_items, "gantry: the input must give, for an index, an item that converts to the result");
+  constexpr bool gives_items =
+      requires(Source& source, std::int64_t index) { static_cast<T>(source(index)); };
+  static_assert(gives_items,
+                "gantry: the input must give, for an index, an item that converts to the result");
   if constexpr (gives_items) {
     constexpr bool whole = std::is_same_v<wider_t<T, decltype(std::declval<Source&>()(std::int64_t{}))>, T>;
     static_assert(whole, "gantry: the lambda's result would narrow: declare its return type, or widen init");
@@ -82,12 +86,15 @@ struct extent_t {
   std::size_t bytes = 0;
 };
 
-[[noreturn]] inline void refuse(const std::string& problem) { throw std::invalid_argument("gantry: " + problem); }
+[[noreturn]] inline void refuse(const std::string& problem) {
+  throw std::invalid_argument("gantry: " + problem);
+}
 
 template <class It>
 extent_t extent(const char* name, const It& it, std::int64_t count) {
   if constexpr (std::is_pointer_v<It>) {
-    if (count > PTRDIFF_MAX / static_cast<std::int64_t>(sizeof(*it))) refuse("the count is beyond any memory");
+    if (count > PTRDIFF_MAX / static_cast<std::int64_t>(sizeof(*it)))
+      refuse("the count is beyond any memory");
     if (it == nullptr && count > 0) refuse(std::string(name) + " is a null pointer");
     return {name, it, sizeof(*it), count * sizeof(*it)};
   } else {
@@ -112,10 +119,20 @@ inline void check_apart_or_in_place(const extent_t& out, const extent_t& in) {
   if (out.start != in.start || out.item_bytes != in.item_bytes) check_apart(out, {in});
 }
 
+/// The checks of a primitive that writes up to one item for each that it reads. Returns the output's extent.
+template <class Source, class Out>
+extent_t check_itemwise(const Source& source, const count_t& count, const Out& out) {
+  const extent_t written = extent("the output", out, count.bound());
+  check_apart_or_in_place(written, extent("the input", pointer_of(source), count.bound()));
+  check_apart(written, {extent(count)});
+  return written;
+}
+
 [[noreturn]] inline void refuse_on_host(const char* primitive) {
-  refuse(std::string(primitive) +
-         " cannot run on a host context: a callable, an iterator or a conversion in this call is not known to "
-         "work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
+  refuse(
+      std::string(primitive) +
+      " cannot run on a host context: a callable, an iterator or a conversion in this call is not known to "
+      "work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
 }
 
 }  // namespace gantry::detail

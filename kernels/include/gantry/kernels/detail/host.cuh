@@ -67,45 +67,49 @@ T scan_from(Source& source, std::int64_t first, std::int64_t last, const T& carr
 /// As `scan_from`, on threads. Each chunk is scanned alone into a buffer, so that the source is read once,
 /// and takes the carry in its turn.
 template <bool exclusive, class T, class Source, class Out, class Op>
-T scan_in_chunks(Source source, std::int64_t start, std::int64_t count, const T& init, Op op, Out out) {
+T scan_in_chunks(Source source, std::int64_t start, std::int64_t end, const T& init, Op op, Out out) {
   std::vector<std::vector<raw_t<T>>> buffers(host_workers());
   std::atomic<std::int64_t> turn = 0;
   raw_t<T> carry(init);
-  in_chunks(count - start, [=, &buffers, &turn, &carry](std::int64_t first, std::int64_t last, int worker) mutable {
-    if (buffers[worker].empty()) buffers[worker] = std::vector<raw_t<T>>(chunk_items);
-    raw_t<T>* const alone = buffers[worker].data();
-    const std::int64_t base = first + start;
-    const std::int64_t size = last - first;
-    alone[0].set(static_cast<T>(source(base)));
-    scan_from<false>(source, base + 1, base + size, alone[0].value, op,
-                     [&](std::int64_t i, const T& item) { alone[i - base].set(item); });
+  in_chunks(end - start,
+            [=, &buffers, &turn, &carry](std::int64_t first, std::int64_t last, int worker) mutable {
+              if (buffers[worker].empty()) buffers[worker] = std::vector<raw_t<T>>(chunk_items);
+              raw_t<T>* const alone = buffers[worker].data();
+              const std::int64_t base = first + start;
+              const std::int64_t size = last - first;
+              alone[0].set(static_cast<T>(source(base)));
+              scan_from<false>(source, base + 1, base + size, alone[0].value, op,
+                               [&](std::int64_t i, const T& item) { alone[i - base].set(item); });
 
-    while (turn.load(std::memory_order_acquire) != first) std::this_thread::yield();
-    const T before = carry.value;
-    carry.set(combine(op, before, alone[size - 1].value));
-    turn.store(last, std::memory_order_release);
+              while (turn.load(std::memory_order_acquire) != first) std::this_thread::yield();
+              const T before = carry.value;
+              carry.set(combine(op, before, alone[size - 1].value));
+              turn.store(last, std::memory_order_release);
 
-    constexpr int shift = exclusive ? 1 : 0;
-    if constexpr (exclusive) write(out, base, before);
-    for (std::int64_t i = shift; i < size; ++i) write(out, base + i, combine(op, before, alone[i - shift].value));
-  });
+              constexpr int shift = exclusive ? 1 : 0;
+              if constexpr (exclusive) write(out, base, before);
+              for (std::int64_t i = shift; i < size; ++i)
+                write(out, base + i, combine(op, before, alone[i - shift].value));
+            });
   return carry.value;
 }
 
 template <class T, class Init, class Source, class Out, class Total, class Op>
-void scan(Source source, std::int64_t count, Out out, Total total, const Init& init, Op op) {
+void scan(Source& source, std::int64_t begin, std::int64_t end, Out& out, Total total, const Init& init,
+          Op& op) {
   constexpr bool exclusive = std::is_same_v<Init, T>;
   const auto put = [&](std::int64_t i, const T& item) { write(out, i, item); };
   const auto scan_rest = [&](std::int64_t start, const T& carry) {
-    write_total(total, count < parallel_items ? scan_from<exclusive>(source, start, count, carry, op, put)
-                                              : scan_in_chunks<exclusive>(source, start, count, carry, op, out));
+    write_total(total, end - begin < parallel_items
+                           ? scan_from<exclusive>(source, start, end, carry, op, put)
+                           : scan_in_chunks<exclusive>(source, start, end, carry, op, out));
   };
   if constexpr (exclusive) {
-    scan_rest(0, init);
-  } else if (count > 0) {
-    const auto first = static_cast<T>(source(std::int64_t{0}));
-    put(0, first);
-    scan_rest(1, first);
+    scan_rest(begin, init);
+  } else if (begin < end) {
+    const auto first = static_cast<T>(source(begin));
+    put(begin, first);
+    scan_rest(begin + 1, first);
   }
 }
 

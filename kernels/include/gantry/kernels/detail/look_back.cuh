@@ -41,10 +41,16 @@ class look_back_t {
     for (std::int64_t turn = blockIdx.x; turn * tile_items < count; turn += gridDim.x) {
       if (!alone_) {
         if (threadIdx.x == 0) {
-          shared_.ticket = slots_.take_ticket([&](std::int64_t tile) { return (tile + 1) * tile_items >= count; });
+          shared_.ticket =
+              slots_.take_ticket([&](std::int64_t tile) { return (tile + 1) * tile_items >= count; });
         }
         __syncthreads();
         tile_ = shared_.ticket;
+        const std::int64_t soon = tile_ + warp_size;
+        if (threadIdx.x == 0 && soon * tile_items < count) {
+          slots_.prefetch(tile_slot(soon));
+          slots_.prefetch(group_slot(soon >> 5));
+        }
       }
       work(tile_ * tile_items);
     }
@@ -55,21 +61,28 @@ class look_back_t {
   template <class Op>
   GANTRY_DEVICE void append_prefix(partial_t<T>& prefix, partial_t<T> mine, Op& op) {
     warp_scan(mine, op);
-    shared_.warps.put(mine);
+    append_warp_prefix(prefix, mine, op);
+    const T before_lane = shuffle(*mine, lane_id() - 1);
+    if (mine.present && lane_id() > 0) prefix.append(op, before_lane);
+  }
+
+  /// The same for whole warps, where the last lane with an item has the warp's fold.
+  template <class Op>
+  GANTRY_DEVICE void append_warp_prefix(partial_t<T>& prefix, const partial_t<T>& scanned, Op& op) {
+    shared_.warps.put(scanned);
     __syncthreads();
     if (warp_id() == 0) look_within_group(op);
     if (warp_id() == min(1, block_warps() - 1) && group() > 0) look_across_groups(op);
     __syncthreads();
 
     if (threadIdx.x == 0 && ends_group() && ends_row()) {
-      slots_.post(group_slot(group() + 1), combine(op, shared_.before_group.value, shared_.group_total.value));
+      slots_.post(group_slot(group() + 1),
+                  combine(op, shared_.before_group.value, shared_.group_total.value));
     }
-    const T before_lane = shuffle(*mine, lane_id() - 1);
-    if (!mine.present) return;
+    if (!scanned.present) return;
     if (group() > 0) prefix.append(op, shared_.before_group.value);
     if (rank() > 0) prefix.append(op, shared_.before_tile.value);
     if (warp_id() > 0) prefix.append(op, shared_.before_warp[warp_id()].value);
-    if (lane_id() > 0) prefix.append(op, before_lane);
   }
 
  private:
@@ -82,9 +95,11 @@ class look_back_t {
   GANTRY_DEVICE std::int64_t group() const { return tile_ >> 5; }
   GANTRY_DEVICE bool ends_group() const { return rank() == warp_size - 1; }
   GANTRY_DEVICE bool ends_row() const { return (group() & 31) == warp_size - 1; }
-  GANTRY_DEVICE static std::int64_t group_slot(std::int64_t group) { return (group >> 5) * row_slots + (group & 31); }
-  GANTRY_DEVICE std::int64_t tile_slot(int rank) const {
-    return (tile_ >> 10) * row_slots + ((group() & 31) + 1) * warp_size + rank;
+  GANTRY_DEVICE static std::int64_t group_slot(std::int64_t group) {
+    return (group >> 5) * row_slots + (group & 31);
+  }
+  GANTRY_DEVICE static std::int64_t tile_slot(std::int64_t tile) {
+    return (tile >> 10) * row_slots + warp_size + (tile & 1023);
   }
 
   template <class Op>
@@ -95,9 +110,9 @@ class look_back_t {
     if (alone_) return;
 
     partial_t<T> tiles = last_of(warps);
-    if (lane == rank() && !ends_group()) slots_.post(tile_slot(lane), *tiles);
+    if (lane == rank() && !ends_group()) slots_.post(tile_slot(tile_), *tiles);
     __syncwarp();
-    if (lane < rank()) tiles.reset(slots_.await(tile_slot(lane)));
+    if (lane < rank()) tiles.reset(slots_.await(tile_slot(group() * warp_size) + lane));
     tiles.present = lane <= rank();
     warp_scan(tiles, op);
     if (lane == rank() - 1) shared_.before_tile.set(*tiles);

@@ -28,10 +28,10 @@ struct standard_functor_t {
   static constexpr bool commutes = is_standard && commutative;
 };
 
-#define GANTRY_STANDARD_FUNCTOR(name, commutative)                                                       \
-  template <class T>                                                                                     \
+#define GANTRY_STANDARD_FUNCTOR(name, commutative)                                                         \
+  template <class T>                                                                                       \
   struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {}; \
-  template <class T>                                                                                     \
+  template <class T>                                                                                       \
   struct functor_traits_t<std::name<T>> : functor_traits_t<cuda::std::name<T>> {}
 
 GANTRY_STANDARD_FUNCTOR(plus, true);

@@ -28,8 +28,8 @@ GANTRY_HOST_DEVICE int misalignment(const void* address, int width) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) & (width - 1));
 }
 
-/// `streaming` tells the caches that a store to global memory will not be read again soon.
-enum class store_t { plain, streaming };
+/// `shared` goes to an aligned tile. `streaming` tells the caches that it will not be read again soon.
+enum class store_t { plain, shared, streaming };
 
 template <class T, int N = 1>
 struct pack_t {
@@ -110,7 +110,9 @@ struct pack_t {
 
  private:
   GANTRY_DEVICE char* byte_at(int offset) { return reinterpret_cast<char*>(words) + offset; }
-  GANTRY_DEVICE const char* byte_at(int offset) const { return reinterpret_cast<const char*>(words) + offset; }
+  GANTRY_DEVICE const char* byte_at(int offset) const {
+    return reinterpret_cast<const char*>(words) + offset;
+  }
 };
 
 template <class T>

@@ -22,7 +22,8 @@ struct reduce_job_t {
   using staged_t = std::conditional_t<(sizeof(item_t) < sizeof(T)), item_t, T>;
   using access_t = sweep_shape_t<Source, std::conditional_t<Source::item_bytes == 0, T*, void>>;
   static constexpr bool unordered = commutes_over<Op, T> && sizeof(T) <= 32;
-  static constexpr int most_threads = unordered ? tuning::unordered_reduce_threads : tuning::block_threads(sizeof(T));
+  static constexpr int most_threads =
+      unordered ? tuning::unordered_reduce_threads : tuning::block_threads(sizeof(T));
 
   Source source;
   count_t count;
@@ -39,20 +40,18 @@ struct reduce_job_t {
 template <class T, class Job>
 GANTRY_DEVICE partial_t<T> fold_unordered(Job& job, std::int64_t count) {
   constexpr int N = Job::access_t::pack_items;
-  const group_t block{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
-  const int tile_items = job.run * block.size;
+  const int warp_items = job.run * warp_size;
   partial_t<T> mine;
-  for (std::int64_t first = std::int64_t{blockIdx.x} * tile_items; first < count;
-       first += std::int64_t{gridDim.x} * tile_items) {
-    const int size = clamp_to(count - first, tile_items);
+  for (std::int64_t first = grid_warp_id() * warp_items; first < count; first += grid_warps() * warp_items) {
+    const int size = clamp_to(count - first, warp_items);
     // A tile is folded apart, which keeps the rounding error of a long sum small.
     partial_t<T> tile;
-    sweep<N, Job::access_t::depth>(job.source, first, size / N, block, [&](int /*p*/, auto item) {
+    sweep<N, Job::access_t::depth>(job.source, first, size / N, [&](int /*p*/, auto item) {
 #pragma unroll
       for (int j = 0; j < N; ++j) tile.append(job.op, static_cast<T>(item(j)));
     });
     if constexpr (N > 1) {
-      if (block.rank < size % N) tile.append(job.op, static_cast<T>(job.source(first + size - 1 - block.rank)));
+      if (lane_id() < size % N) tile.append(job.op, static_cast<T>(job.source(first + size - 1 - lane_id())));
     }
     if (tile.present) mine.append(job.op, *tile);
   }
@@ -62,12 +61,13 @@ GANTRY_DEVICE partial_t<T> fold_unordered(Job& job, std::int64_t count) {
 /// The warp's fold, in operand order and in every lane.
 template <class T, class Job>
 GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
-  const std::int64_t begin = (std::int64_t{blockIdx.x} * block_warps() + warp_id()) * job.warp_items;
+  const std::int64_t begin = grid_warp_id() * job.warp_items;
   const std::int64_t end = min(count, begin + job.warp_items);
   partial_t<T> total;
   for (std::int64_t first = begin; first < end; first += warp_size * job.run) {
     warp_tile_t<typename Job::staged_t> tile(job.run, end - first);
     tile.load(job.source, first);
+    tile.await();
     partial_t<T> mine;
     tile.for_each([&](const auto& item) { mine.append(job.op, static_cast<T>(item)); });
     warp_scan(mine, job.op);
@@ -84,7 +84,9 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
 
   const std::int64_t count = job.count.read();
   const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
-  const int blocks = count > (gridDim.x - 1) * block_items ? gridDim.x : max(1, clamp_to(ceil_div(count, block_items), gridDim.x));
+  const int blocks = count > (gridDim.x - 1) * block_items
+                         ? gridDim.x
+                         : max(1, clamp_to(ceil_div(count, block_items), gridDim.x));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
 
   // The block's fold, for warp 0.
@@ -99,14 +101,15 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   };
   // A user's code may write to memory that the host reads as soon as it has the result.
   const auto flush_side_effects = [&] {
-    constexpr bool is_pure = std::is_pointer_v<decltype(pointer_of(job.source))> && functor_traits_t<Op>::is_standard;
+    constexpr bool is_pure =
+        std::is_pointer_v<decltype(pointer_of(job.source))> && functor_traits_t<Op>::is_standard;
     if (!is_pure && job.mailbox != nullptr) __threadfence_system();
   };
   const auto finish = [&](const partial_t<T>& total) {
     if (threadIdx.x != 0) return;
     const T result = total.present ? combine(job.op, job.init, *total) : job.init;
     flush_side_effects();
-    job.mailbox != nullptr ? post(job.mailbox, result, job.slots.epoch) : write(job.out, 0, result);
+    job.mailbox != nullptr ? post_to_host(job.mailbox, result, job.slots.epoch) : write(job.out, 0, result);
   };
 
   const partial_t<T> total = [&] {
@@ -151,15 +154,15 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
   using access_t = typename job_t::access_t;
   const kernel_t kernel(reduce_kernel<T, Source, Out, Op>, context);
   const std::int64_t count = job.count.bound();
-  tuning::shape_t shape =
-      job_t::unordered
-          ? tuning::unordered_reduce(kernel, count, access_t::item_bytes, access_t::pack_items * access_t::depth)
-          : tuning::ordered_reduce(kernel, count, sizeof(typename job_t::staged_t));
+  tuning::shape_t shape = job_t::unordered
+                              ? tuning::unordered_reduce(kernel, count, access_t::item_bytes,
+                                                         access_t::pack_items * access_t::depth)
+                              : tuning::ordered_reduce(kernel, count, sizeof(typename job_t::staged_t));
   job.run = shape.run;
   if constexpr (!job_t::unordered) {
-    const std::int64_t steps = std::max<std::int64_t>(ceil_div(shape.tiles, shape.blocks), 1);
-    job.warp_items = steps * warp_size * shape.run;
-    shape.cover(count, ceil_div(shape.tiles, steps));
+    constexpr int grain =
+        warp_size * warp_tile_t<typename job_t::staged_t>::pack_items;  // Keeps loads aligned.
+    job.warp_items = ceil_div(count, std::int64_t{shape.blocks} * shape.threads / warp_size * grain) * grain;
   }
 
   cudaStream_t const stream = context.stream();

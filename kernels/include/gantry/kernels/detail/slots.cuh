@@ -6,22 +6,28 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <gantry/kernels/detail/arch.cuh>
 #include <gantry/kernels/detail/pack.cuh>
 
 namespace gantry::detail {
 
+GANTRY_DEVICE std::uint64_t tagged(std::uint32_t payload, std::uint32_t epoch) {
+  return std::uint64_t{epoch} << 32 | payload;
+}
+
 template <class T>
-GANTRY_DEVICE void post(std::uint64_t* slot, const T& item, std::uint32_t epoch) {
+GANTRY_DEVICE void post_to_host(volatile std::uint64_t* mailbox, const T& item, std::uint32_t epoch) {
   const pack_t<T> pack = to_words(item);
-  volatile std::uint64_t* const words = slot;
-#pragma unroll pack_t<T>::unroll
-  for (int i = 0; i < pack.size; ++i) words[i] = std::uint64_t{epoch} << 32 | pack.words[i];
+#pragma unroll pack_t < T> ::unroll
+  for (int i = 0; i < pack.size; ++i) mailbox[i] = tagged(pack.words[i], epoch);
 }
 
 /// The view that a kernel has of `tagged_words_t`: a ticket counter, and then slots for items.
 template <class T>
 struct slots_t {
-  static constexpr int slot_words = pack_t<T>::size;
+  static constexpr int last = pack_t<T>::size - 1;
+  static constexpr int step = last == 0 ? 1 : 2;  // Words move in pairs where there are several.
+  static constexpr int slot_words = (last / step + 1) * step;
   static constexpr int header_words = 16;  // The counter has a cache line to itself.
 
   std::uint64_t* words = nullptr;
@@ -37,26 +43,38 @@ struct slots_t {
     return ticket;
   }
 
-  GANTRY_DEVICE void post(std::int64_t slot, const T& item) const { detail::post(address(slot), item, epoch); }
+  GANTRY_DEVICE void post(std::int64_t slot, const T& item) const {
+    const pack_t<T> pack = to_words(item);
+#pragma unroll pack_t < T> ::unroll
+    for (int i = 0; i < slot_words; i += step) {
+      store_relaxed<step>(address(slot) + i, tagged(pack.words[i], epoch),
+                          tagged(pack.words[min(i + 1, last)], epoch));
+    }
+  }
 
   /// Spins until the slot is posted. Its writer must be a block that has started.
   GANTRY_DEVICE T await(std::int64_t slot) const {
-    const volatile std::uint64_t* const from = address(slot);
     pack_t<T> pack;
     for (bool whole = false; !whole;) {
       whole = true;
-#pragma unroll pack_t<T>::unroll
-      for (int i = 0; i < slot_words; ++i) {
-        const std::uint64_t word = from[i];
-        pack.words[i] = static_cast<std::uint32_t>(word);
-        whole &= word >> 32 == epoch;
+#pragma unroll pack_t < T> ::unroll
+      for (int i = 0; i < slot_words; i += step) {
+        const ulonglong2 pair = load_relaxed<step>(address(slot) + i);
+        pack.words[min(i + 1, last)] = static_cast<std::uint32_t>(pair.y);
+        pack.words[i] = static_cast<std::uint32_t>(pair.x);
+        whole &= pair.x >> 32 == epoch && pair.y >> 32 == epoch;
       }
     }
     return pack.get();
   }
 
+  /// A slot that has to come from DRAM holds up every block that waits for it.
+  GANTRY_DEVICE void prefetch(std::int64_t slot) const { prefetch_line(address(slot)); }
+
  private:
-  GANTRY_DEVICE std::uint64_t* address(std::int64_t slot) const { return words + header_words + slot * slot_words; }
+  GANTRY_DEVICE std::uint64_t* address(std::int64_t slot) const {
+    return words + header_words + slot * slot_words;
+  }
 };
 
 }  // namespace gantry::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a group of threads reads a stretch of a source, and maps it to an output, with coalesced accesses.
+// How a warp reads a stretch of a source, and maps it to an output, with coalesced accesses.
 
 #include <cstdint>
 #include <type_traits>
@@ -8,14 +8,9 @@
 #include <gantry/kernels/detail/pack.cuh>
 #include <gantry/kernels/detail/sources.cuh>
 #include <gantry/kernels/detail/tuning.hpp>
+#include <gantry/kernels/detail/warp.cuh>
 
 namespace gantry::detail {
-
-/// This thread's place in a group of at least 32.
-struct group_t {
-  int rank;
-  int size;
-};
 
 /// How a source is read on its way to an `Out` (void for none).
 template <class Source, class Out = void>
@@ -26,39 +21,40 @@ struct sweep_shape_t {
   static constexpr int depth = tuning::loads_in_flight(pack_items * item_bytes);
 };
 
-/// Calls `visit(p, item)` for this thread's share of `packs` packs of `N` items, where `item(j)` is the item
+/// Calls `visit(p, item)` for this lane's share of `packs` packs of `N` items, where `item(j)` is the item
 /// at `first + p * N + j`. `U` reads are in flight at a time, and none is behind a branch.
 template <int N, int U, class Source, class Visit>
-GANTRY_DEVICE void sweep(Source& source, std::int64_t first, int packs, group_t group, Visit visit) {
+GANTRY_DEVICE void sweep(Source& source, std::int64_t first, int packs, Visit visit, int p = lane_id()) {
 #pragma unroll 1
-  for (; group.rank + (U - 1) * group.size < packs; group.rank += U * group.size) {
-    auto batch = source.template fetch<N, U>(first + group.rank * N, group.size * N);
+  for (; p + (U - 1) * warp_size < packs; p += U * warp_size) {
+    auto batch = source.template fetch<N, U>(first + p * N, warp_size * N);
 #pragma unroll
-    for (int u = 0; u < U; ++u) visit(group.rank + u * group.size, [&](int j) { return batch(u, j); });
+    for (int u = 0; u < U; ++u) visit(p + u * warp_size, [&](int j) { return batch(u, j); });
   }
-  if constexpr (U > 1) sweep<N, (U >= 8 ? U / 4 : U / 2)>(source, first, packs, group, visit);
+  if constexpr (U > 1) sweep<N, (U >= 8 ? 4 : U / 2)>(source, first, packs, visit, p);
 }
 
-/// How many items come before the first one at which `out` takes an aligned pack of `N`.
+/// How many items come before the first one from which a warp's packs of `N` fill whole cache lines.
 template <int N, class Out>
 GANTRY_HOST_DEVICE int items_before_aligned(const Out& out) {
   if constexpr (N > 1) {
     constexpr int item_bytes = sizeof(*out);
-    return (N - misalignment(out, N * item_bytes) / item_bytes) % N;
+    constexpr int line_items = 8 * N;
+    return (line_items - misalignment(out, line_items * item_bytes) / item_bytes) % line_items;
   } else {
     return 0;
   }
 }
 
-/// Writes the `count` items of `source` from `first` on to `out`.
-template <store_t kind, class Source, class Out>
-GANTRY_DEVICE void map(Source& source, std::int64_t first, int count, Out out, group_t group) {
+/// Writes the `count` items of `source` from `first` on to `out`. A `depth` of 0 is the usual one.
+template <store_t kind, int depth = 0, class Source, class Out>
+GANTRY_DEVICE void map(Source& source, std::int64_t first, int count, Out out) {
   using shape_t = sweep_shape_t<Source, Out>;
   constexpr int N = shape_t::pack_items;
-  const int head = min(count, items_before_aligned<N>(out));
+  const int head = kind == store_t::shared ? 0 : min(count, items_before_aligned<N>(out));
   const int packs = (count - head) / N;
 
-  sweep<N, shape_t::depth>(source, first + head, packs, group, [&](int p, auto item) {
+  sweep<N, (depth > 0 ? depth : shape_t::depth)>(source, first + head, packs, [&](int p, auto item) {
     if constexpr (std::is_pointer_v<Out>) {
       using item_t = item_of_t<Out>;
       using stored_t = pack_t<item_t, N>;
@@ -78,8 +74,11 @@ GANTRY_DEVICE void map(Source& source, std::int64_t first, int count, Out out, g
   });
 
   if constexpr (N > 1) {
-    const int index = group.rank < head ? group.rank : group.rank + packs * N;
-    if (index < count) write(out, index, source(first + index));
+#pragma unroll 1
+    for (int i = lane_id(); i < count - packs * N; i += warp_size) {
+      const int index = i < head ? i : i + packs * N;
+      write(out, index, source(first + index));
+    }
   }
 }
 

@@ -60,7 +60,8 @@ struct mapped_source_t<Op, A, B> {
 
   template <int N, int U>
   GANTRY_DEVICE auto fetch(std::int64_t first, int stride) {
-    return [this, xs = a.template fetch<N, U>(first, stride), ys = b.template fetch<N, U>(first, stride)](int u, int j) {
+    return [this, xs = a.template fetch<N, U>(first, stride), ys = b.template fetch<N, U>(first, stride)](
+               int u, int j) {
       auto x = xs(u, j);
       auto y = ys(u, j);
       return op(x, y);
@@ -68,31 +69,30 @@ struct mapped_source_t<Op, A, B> {
   }
 };
 
-inline constexpr int transform_threads = 256;
-
 template <class Source, class Out>
-__global__ __launch_bounds__(transform_threads) void transform_kernel(Source source, count_t items, Out out,
-                                                                      int tile_items) {
+__global__ __launch_bounds__(tuning::transform_threads) void transform_kernel(Source source, count_t items,
+                                                                              Out out, int warp_items) {
   constexpr bool callable = requires(std::int64_t index) { source(index); };
   static_assert(callable, "gantry: transform's operator must take one item from each input");
   if constexpr (callable) {
     if constexpr (check_output<Out, decltype(source(std::int64_t{}))>()) {
       await_predecessor();
       const std::int64_t count = items.read();
-      // Tile 0 also takes the items before the output's first aligned pack, so that no other tile has any.
+      // The first stretch also takes the items before the output's first aligned pack, so no other has any.
       const int head = items_before_aligned<sweep_shape_t<Source, Out>::pack_items>(out);
-      const group_t block{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
-      for (std::int64_t tile = blockIdx.x; tile * tile_items < count; tile += gridDim.x) {
-        const std::int64_t first = tile == 0 ? 0 : tile * tile_items + head;
-        const int size = clamp_to(count - first, tile == 0 ? tile_items + head : tile_items);
-        map<store_t::plain>(source, first, size, out + first, block);
+      for (std::int64_t start = grid_warp_id() * warp_items; start < count;
+           start += grid_warps() * warp_items) {
+        const std::int64_t first = start == 0 ? 0 : start + head;
+        const int size = clamp_to(count - first, start == 0 ? warp_items + head : warp_items);
+        map<store_t::plain>(source, first, size, out + first);
       }
     }
   }
 }
 
 template <class F>
-__global__ __launch_bounds__(transform_threads) void for_each_kernel(F f, count_t items, int tile_items) {
+__global__ __launch_bounds__(tuning::transform_threads) void for_each_kernel(F f, count_t items,
+                                                                             int tile_items) {
   constexpr bool callable = requires(std::int64_t index) { f(index); };
   static_assert(callable, "gantry: transform's function must take an index");
   if constexpr (callable) {
@@ -115,7 +115,7 @@ void transform_on_device(Source source, count_t count, Out out, context_t& conte
   using access_t = sweep_shape_t<Source, Out>;
   const kernel_t kernel(transform_kernel<Source, Out>, context);
   const auto shape = tuning::transform(kernel, count.bound(), access_t::pack_items, access_t::depth);
-  launch_primitive(kernel, shape, context.stream(), source, count, out, shape.tile_items());
+  launch_primitive(kernel, shape, context.stream(), source, count, out, shape.run * warp_size);
 }
 
 template <class F>

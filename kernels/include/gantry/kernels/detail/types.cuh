@@ -81,7 +81,8 @@ using wider_t = typename decltype(wider<A, B>())::type;
 
 /// An output counts only if its items could be read back: a discarding iterator's take anything.
 template <class A, class Out, class O = written_by_t<Out>>
-using widened_by_t = wider_t<A, std::conditional_t<std::is_void_v<A> || std::is_convertible_v<O, A>, O, void>>;
+using widened_by_t =
+    wider_t<A, std::conditional_t<std::is_void_v<A> || std::is_convertible_v<O, A>, O, void>>;
 
 /// The accumulator of a reduce or a scan. Any argument may be void.
 template <class Init, class Item, class Out = void, class Total = void>

@@ -74,6 +74,14 @@ GANTRY_HOST_DEVICE void write_total(Total& total, const T& item) {
 /// What an inclusive scan has for `init`.
 struct no_init_t {};
 
+/// The type that an `init` brings to the accumulator, and an `init` as the accumulator `T`.
+template <class Init>
+using init_type_t = std::conditional_t<std::is_same_v<Init, no_init_t>, void, Init>;
+template <class T, class Init>
+auto widen_init(const Init& init) {
+  return static_cast<std::conditional_t<std::is_same_v<Init, no_init_t>, no_init_t, T>>(init);
+}
+
 template <class T>
 GANTRY_HOST_DEVICE constexpr T ceil_div(T a, std::type_identity_t<T> b) {
   return a / b + static_cast<T>(a % b != 0);

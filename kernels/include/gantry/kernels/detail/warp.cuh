@@ -15,11 +15,15 @@ GANTRY_DEVICE int lane_id() { return static_cast<int>(threadIdx.x) % warp_size; 
 GANTRY_DEVICE int warp_id() { return static_cast<int>(threadIdx.x) / warp_size; }
 GANTRY_DEVICE int block_warps() { return static_cast<int>(blockDim.x) / warp_size; }
 
+/// The warp's number in the grid, and how many there are.
+GANTRY_DEVICE std::int64_t grid_warp_id() { return std::int64_t{blockIdx.x} * block_warps() + warp_id(); }
+GANTRY_DEVICE std::int64_t grid_warps() { return std::int64_t{gridDim.x} * block_warps(); }
+
 /// The item of lane `lane`, taken modulo 32.
 template <class T>
 GANTRY_DEVICE T shuffle(const T& item, int lane) {
   pack_t<T> pack = to_words(item);
-#pragma unroll pack_t<T>::unroll
+#pragma unroll pack_t < T> ::unroll
   for (std::uint32_t& word : pack.words) word = __shfl_sync(all_lanes, word, lane);
   return pack.get();
 }
@@ -29,7 +33,7 @@ GANTRY_DEVICE T shuffle(const T& item, int lane) {
 template <int most_lanes = warp_size, class T, class Op>
 GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
   const int lane = lane_id();
-#pragma unroll unroll_for<T>
+#pragma unroll unroll_for < T>
   for (int distance = 1; distance < most_lanes; distance *= 2) {
     const T before = shuffle(*mine, lane - distance);
     if (mine.present && lane >= distance) mine.reset(combine(op, before, *mine));

@@ -34,26 +34,82 @@ class warp_tile_t {
   /// The length of this lane's run.
   GANTRY_DEVICE int mine() const { return clamp_to(count_ - lane_id() * run_, run_); }
 
+  /// The items are there after `await`, and the warp is free to do other things until then.
   template <class Source>
   GANTRY_DEVICE void load(Source& source, std::int64_t first) {
     if constexpr (std::is_same_v<decltype(pointer_of(source)), const T*>) {
       load_words(reinterpret_cast<const word_t*>(source.items + first));
     } else {
-      map<store_t::plain>(source, first, count_, reinterpret_cast<T*>(bytes_), lanes());
+      constexpr int depth = tuning::staging_depth(sizeof(T), sweep_shape_t<Source, T*>::pack_items);
+      map<store_t::shared, depth>(source, first, count_, reinterpret_cast<T*>(bytes_));
     }
+  }
+
+  GANTRY_DEVICE void await() const {
+    await_async_copies();
     __syncwarp();
   }
 
   template <class Out>
   GANTRY_DEVICE void store(Out out) const {
     __syncwarp();
-    if constexpr (std::is_same_v<Out, T*>) {
-      iterator_source_t<const word_t*> words{reinterpret_cast<const word_t*>(bytes_)};
-      map<store_t::streaming>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(out), lanes());
-    } else {
+    if constexpr (!std::is_same_v<Out, T*>) {
       iterator_source_t<const T*> items{reinterpret_cast<const T*>(bytes_)};
-      map<store_t::streaming>(items, 0, count_, out, lanes());
+      map<store_t::streaming>(items, 0, count_, out);
+    } else if (has_bulk_copy && is_whole_vectors(out)) {
+      store_bulk(out, bytes_, count_ * sizeof(T));
+    } else {
+      iterator_source_t<const word_t*> words{reinterpret_cast<const word_t*>(bytes_)};
+      map<store_t::streaming>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(out));
     }
+  }
+
+  GANTRY_DEVICE T operator[](int index) const {
+    pack_t<T> item;
+    item.load(bytes_ + index * sizeof(T));
+    return item.get();
+  }
+
+  /// Closes up the items that satisfy `predicate`, in order, and drops the rest.
+  template <class Predicate>
+  GANTRY_DEVICE void keep_if(Predicate& predicate) {
+    // Lanes take neighbouring packs, from two rows at a time whose counts share one scan.
+    constexpr int N = pack_items;
+    constexpr int rows = sizeof(T) <= vector_bytes ? 2 : 1;
+    cuda::std::plus<> plus;
+    int kept = 0;
+    for (int start = 0; start < count_; start += rows * warp_size * N) {
+      pack_t<T, N> packs[rows];
+      bool keeps[rows][N];
+      partial_t<unsigned> counts{0, true};
+#pragma unroll
+      for (int row = 0; row < rows; ++row) {
+        const int first = start + (row * warp_size + lane_id()) * N;
+        if (first < count_) packs[row].load(bytes_ + first * sizeof(T));
+#pragma unroll
+        for (int j = 0; j < N; ++j) {
+          T item = packs[row].get(j);
+          keeps[row][j] = j < count_ - first && static_cast<bool>(predicate(item));
+          if (keeps[row][j]) counts.append(plus, 1U << row * 16);
+        }
+      }
+      const unsigned mine = *counts;
+      warp_scan(counts, plus);
+      const unsigned totals = shuffle(*counts, warp_size - 1);
+      __syncwarp();
+#pragma unroll
+      for (int row = 0; row < rows; ++row) {
+        char* place = bytes_ + (kept + ((*counts - mine) >> row * 16 & 0xffff)) * sizeof(T);
+#pragma unroll
+        for (int j = 0; j < N; ++j) {
+          if (!keeps[row][j]) continue;
+          to_words(packs[row].get(j)).store(place);
+          place += sizeof(T);
+        }
+        kept += totals >> row * 16 & 0xffff;
+      }
+    }
+    count_ = kept;
   }
 
   /// Calls `visit(item)` along this lane's run.
@@ -81,17 +137,19 @@ class warp_tile_t {
   using word_t = access_t<(alignof(T) < 4 ? alignof(T) : 4)>;
   static constexpr int item_words = sizeof(T) / sizeof(word_t);
 
-  GANTRY_DEVICE static group_t lanes() { return {lane_id(), warp_size}; }
+  GANTRY_DEVICE bool is_whole_vectors(const void* address) const {
+    return misalignment(address, vector_bytes) == 0 && count_ * sizeof(T) % vector_bytes == 0;
+  }
 
   GANTRY_DEVICE void load_words(const word_t* from) {
     const int bytes = count_ * sizeof(T);
-    if (has_async_copy && misalignment(from, vector_bytes) == 0 && bytes % vector_bytes == 0) {
+    if (has_async_copy && is_whole_vectors(from)) {
       load_async<vector_bytes>(from, bytes);
     } else if constexpr (has_async_copy && sizeof(word_t) == 4) {
-      load_async<4>(from, bytes);
+      load_async<pack_t<T>::item_width>(from, bytes);
     } else {
       iterator_source_t<const word_t*> words{from};
-      map<store_t::plain>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(bytes_), lanes());
+      map<store_t::shared>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(bytes_));
     }
   }
 
@@ -101,7 +159,6 @@ class warp_tile_t {
     for (int at = lane_id() * step; at < bytes; at += warp_size * step) {
       copy_async<step>(bytes_ + at, static_cast<const char*>(from) + at);
     }
-    await_async_copies();
   }
 
   template <class Step>

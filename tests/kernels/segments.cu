@@ -1,0 +1,288 @@
+// Compact, the segmented primitives and load balancing, over every shape of segments.
+
+#include <numeric>
+#include <random>
+#include <span>
+
+#include "kernels/checks.cuh"
+
+using namespace gantry;
+using namespace gantry::test;
+using cuda::std::plus;
+using std::int64_t, std::uint32_t, std::uint8_t;
+
+namespace {
+
+using offsets_t = std::vector<int64_t>;
+
+offsets_t offsets_of(int segments, auto size_of, int64_t start = 0) {
+  offsets_t offsets{start};
+  for (int s = 0; s < segments; ++s) offsets.push_back(offsets.back() + size_of(s));
+  return offsets;
+}
+
+std::vector<offsets_t> shapes() {
+  std::mt19937 random(6);
+  const auto power_law = [&](int /*s*/) { return random() % (1U << random() % 14); };
+  std::vector<offsets_t> all{
+      {0},
+      {0, 0},
+      {0, 1},
+      {0, 300'001},
+      offsets_of(70'000, [](int /*s*/) { return 1; }),
+      offsets_of(700, [](int s) { return 31 + s % 3; }),
+      offsets_of(40, [](int /*s*/) { return 640; }),
+      offsets_of(500, power_law),
+      offsets_of(90, power_law, 1001),
+      offsets_of(2'000'000, [](int s) { return s % 999'999 == 1 ? 7001 : 0; }),
+      offsets_of(60'000, [](int s) { return s % 200 == 0 ? 2 : 0; }),
+  };
+  for (int round = 0; round < 6; ++round) {
+    all.push_back(offsets_of(static_cast<int>(random() % (8U << round * 2)),
+                             [&](int /*s*/) { return random() % 9 / 3; }));
+  }
+  return all;
+}
+
+void on_each_shape(void (*check)(const offsets_t&, context_t&)) {
+  static const std::vector<offsets_t> all = shapes();
+  const auto on = [&](context_t& context) {
+    for (const offsets_t& offsets : all) {
+      BOOST_TEST_INFO_SCOPE(offsets.size() - 1 << " segments over items " << offsets.front() << " to "
+                                               << offsets.back());
+      check(offsets, context);
+    }
+  };
+  for_each_context(on);
+  if (!on_gpu()) return;
+  cramped_context_t cramped(64, 4096);
+  on(cramped);
+}
+
+template <class T, class Offset, class Op>
+void check_segmented(const offsets_t& bounds, context_t& context) {
+  const int64_t segments = std::ssize(bounds) - 1;
+  const int64_t begin = bounds.front();
+  const int64_t count = bounds.back() + begin % 7;  // Items outside every segment are left alone.
+  const auto items = random_items<T>(count, count);
+  const T init = random_items<T>(1, 3).front();
+  std::vector<T> totals;
+  std::vector<T> inclusive = items;
+  std::vector<T> exclusive = items;
+  for (int64_t s = 0; s < segments; ++s) {
+    T total = init;
+    for (int64_t i = bounds[s]; i < bounds[s + 1]; ++i) {
+      if (i > bounds[s]) inclusive[i] = static_cast<T>(Op{}(inclusive[i - 1], items[i]));
+      exclusive[i] = total;
+      total = static_cast<T>(Op{}(total, items[i]));
+    }
+    totals.push_back(total);
+  }
+
+  const auto offsets = to_mem(std::vector<Offset>(bounds.begin(), bounds.end()), context);
+  const auto in = to_mem(items, context);
+  const guarded_t<T> reduced(segments, 1, context);
+  segmented_reduce(in.data(), count, offsets.data(), segments, reduced.data(), init, Op{}, context);
+  reduced.check(totals, "segmented reduce");
+  const guarded_t<T> out(count, 0, context);
+  copy(out.data(), in.data(), count, context);
+  segmented_inclusive_scan(in.data(), count, offsets.data(), segments, out.data(), Op{}, context);
+  out.check(inclusive, "segmented inclusive scan");
+  segmented_exclusive_scan(in.data(), count, offsets.data(), segments, in.data(), init, Op{}, context);
+  BOOST_TEST(first_difference(from_mem(in), exclusive) == -1);
+}
+
+void check_load_balancing(const offsets_t& bounds, context_t& context) {
+  const int64_t segments = std::ssize(bounds) - 1;
+  const int64_t count = bounds.back();
+  const auto offsets = to_mem(bounds, context);
+  std::vector<int64_t> owners(count);
+  std::vector<int64_t> ranks(count);
+  for (int64_t s = 0; s < segments; ++s) {
+    for (int64_t i = bounds[s]; i < bounds[s + 1]; ++i) owners[i] = s, ranks[i] = i - bounds[s] + 1;
+  }
+
+  const auto out = fill<int64_t>(0, count, context);
+  int64_t* const sums = out.data();
+  transform_lbs(
+      GANTRY_LAMBDA(int64_t i, int64_t, int64_t rank) { sums[i] += rank + 1; }, count, offsets.data(),
+      segments, context);
+  BOOST_TEST(first_difference(from_mem(out), ranks) == -1);
+  load_balance_search(count, offsets.data(), segments, sums, context);
+  BOOST_TEST(first_difference(from_mem(out), owners) == -1);
+
+  // Each index must be asked for once, and the ranks are a scan of ones.
+  const auto one = GANTRY_LAMBDA(int64_t i) { return sums[i] += 1000, 1; };
+  const mem_t<int64_t> sizes(segments, context);
+  const auto scanned = fill<int64_t>(0, count, context);
+  transform_segmented_reduce(one, count, offsets.data(), segments, sizes.data(), 0, plus<>{}, context);
+  transform_segmented_inclusive_scan(one, count, offsets.data(), segments, scanned.data(), plus<>{}, context);
+  BOOST_TEST(reduce(sizes, context) == count - bounds.front());
+  BOOST_TEST(first_difference(from_mem(scanned), ranks) == -1);
+  for (int64_t i = bounds.front(); i < count; ++i) owners[i] += 2000;
+  BOOST_TEST(first_difference(from_mem(out), owners) == -1);
+}
+
+struct low_byte_below_t {
+  static constexpr bool runs_on_host = true;
+  int limit;
+  template <class T>
+  __host__ __device__ bool operator()(const T& item) const {
+    return *reinterpret_cast<const uint8_t*>(&item) < limit;
+  }
+};
+
+template <class T>
+void check_compact(context_t& context) {
+  for (const int bytes : {0, 40, 4097, 20'481, 2'000'003}) {
+    for (const int limit : {0, 3, 128, 256}) {
+      const int64_t count = bytes / static_cast<int>(sizeof(T));
+      BOOST_TEST_INFO_SCOPE(count << " items of " << sizeof(T) << " bytes, " << limit << " in 256 kept");
+      const low_byte_below_t keep{limit};
+      auto items = random_items<T>(count, count);
+      std::vector<T> expected;
+      std::ranges::copy_if(items, std::back_inserter(expected), keep);
+
+      const auto in = to_mem(items, context);
+      const guarded_t<T> out(count, limit % 5, context);
+      BOOST_TEST(compact(in.data(), count, out.data(), keep, context) == std::ssize(expected));
+      out.check(expected, "compact");
+      const auto kept = fill<int64_t>(-1, 1, context);
+      compact(in.data(), count, in.data(), keep, kept.data(), context);
+      std::ranges::copy(expected, items.begin());
+      BOOST_TEST(first_difference(from_mem(in), items) == -1);
+      BOOST_TEST(from_mem(kept)[0] == std::ssize(expected));
+    }
+  }
+}
+
+void check_more_than_2_to_31_items(context_t& context) {
+  constexpr int64_t count = (int64_t{1} << 32) + 77;
+  const auto offsets = to_mem(offsets_t{0, 5, count - 3, count - 3, count}, context);
+  const auto bytes = fill<uint8_t>(1, count, context);
+  const mem_t<int64_t> sizes(4, context);
+  segmented_reduce(bytes.data(), count, offsets.data(), 4, sizes.data(), 0, plus<>{}, context);
+  BOOST_TEST(from_mem(sizes) == (offsets_t{5, count - 8, 0, 3}));
+
+  uint8_t* const items = bytes.data();
+  segmented_exclusive_scan(items, count, offsets.data(), 4, items, uint8_t{0}, plus<>{}, context);
+  const auto check_rank = GANTRY_LAMBDA(int64_t i, int64_t, int64_t rank) {
+    items[i] = items[i] == rank % 256 && i != 9 ? 0 : 255;
+  };
+  transform_lbs(check_rank, count, offsets.data(), 4, context);
+  BOOST_TEST(compact(items, count, items, low_byte_below_t{1}, context) == count - 1);
+}
+
+void check_index_compact(context_t& context) {
+  const mem_t<int64_t> out(100'000, context);
+  const auto index = GANTRY_LAMBDA(int64_t i) { return i; };
+  BOOST_TEST(transform_compact(index, 100'000, out.data(), low_byte_below_t{1}, context) == 391);
+  const auto kept = from_mem(out);
+  for (int i = 0; i < 391; ++i) BOOST_TEST(kept[i] == i * 256);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(segments)
+
+BOOST_AUTO_TEST_CASE(reduce_and_scan_keep_order_in_every_shape) {
+  on_each_shape(check_segmented<affine_t<uint32_t>, int, times_t>);
+  on_each_shape(check_segmented<uint8_t, int64_t, plus<>>);
+}
+
+BOOST_AUTO_TEST_CASE(wide_items) {
+  const offsets_t offsets = offsets_of(60, [](int s) { return s * s % 97; });
+  for_each_context(
+      [&](context_t& context) { check_segmented<wide_t<136>, uint32_t, times_t>(offsets, context); });
+}
+
+BOOST_AUTO_TEST_CASE(each_item_is_visited_once_with_its_segment_and_rank) {
+  on_each_shape(check_load_balancing);
+}
+
+BOOST_AUTO_TEST_CASE(compact_is_stable) {
+  for_each_context([](context_t& context) {
+    check_compact<uint8_t>(context);
+    check_compact<uint32_t>(context);
+    check_compact<triangle_t<uint32_t>>(context);
+    check_compact<wide_t<136>>(context);
+    check_index_compact(context);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(compact_needs_room_only_for_what_it_keeps) {
+  for_each_context([](context_t& context) {
+    std::vector<uint32_t> items(64 + 25'600);
+    std::iota(items.begin(), items.end(), 0);
+    const auto mem = to_mem(items, context);
+    uint32_t* const x = mem.data();
+    const low_byte_below_t keep{1};
+    BOOST_TEST(compact(x + 64, 25'600, x, keep, context) == 100);
+    BOOST_TEST(from_mem(mem)[99] == 25'600);
+    BOOST_CHECK_EXCEPTION(compact(x + 1, 999, x, keep, context), std::invalid_argument, says("overlaps"));
+    BOOST_CHECK_EXCEPTION(compact(x, 999, x + 998, keep, context), std::invalid_argument, says("overlaps"));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
+  standard_context_t context;
+  check_more_than_2_to_31_items(context);
+}
+
+BOOST_AUTO_TEST_CASE(intervals_expand_and_move) {
+  for_each_context([](context_t& context) {
+    const auto offsets = to_mem(offsets_t{0, 2, 2, 5}, context);
+    const auto values = to_mem(offsets_t{7, 8, 9, 10, 11, 12}, context);
+    const auto out = fill<int64_t>(0, 6, context);
+    interval_expand(values.data(), 5, offsets.data(), 3, out.data(), context);
+    BOOST_TEST(from_mem(out) == (offsets_t{7, 7, 9, 9, 9, 0}));
+    const auto sources = to_mem(std::vector{4, 0, 1}, context);
+    const auto destinations = to_mem(std::vector{0, 0, 3}, context);
+    interval_move(values, sources.data(), 5, offsets.data(), 3, std::span(out.data(), 5), destinations.data(),
+                  context);
+    BOOST_TEST(from_mem(out) == (offsets_t{11, 12, 9, 8, 9, 0}));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(bad_offsets_are_named_and_do_no_harm) {
+  for_each_context([](context_t& context) {
+    constexpr int count = 200'000;
+    const auto named = [&](const offsets_t& bad, const char* text) {
+      const auto offsets = to_mem(bad, context);
+      BOOST_CHECK_EXCEPTION(check_offsets(count, offsets.data(), std::ssize(bad) - 1, context),
+                            std::invalid_argument, says(text));
+    };
+    named({0, 9, 8, 7}, "offsets[2] is 8, which is below");
+    named({-1, 9}, "offsets[0] is -1, which is outside 0 to 200000");
+    named({0, 5, count + 1}, "offsets[2] is 200001");
+    BOOST_CHECK_NO_THROW(check_offsets(count, to_mem(offsets_t{3, 3, count}, context).data(), 2, context));
+
+    std::mt19937_64 random(8);
+    const auto in = fill<uint8_t>(1, count, context);
+    for (int round = 0; round < 24; ++round) {
+      const int segments = 1 << round % 8 * 2;
+      offsets_t bounds = offsets_of(segments, [&](int /*s*/) { return count / segments; });
+      for (int64_t& bound : bounds) {
+        const auto wild = static_cast<int64_t>(random());
+        if (random() % (1 + round / 8 * 20) == 0 && (round % 3 == 0 || &bound != bounds.data()))
+          bound = round % 2 == 0 ? wild : wild % count;
+      }
+      if (round % 3 != 0) bounds.back() = count;
+      const auto offsets = to_mem(bounds, context);
+      const guarded_t<uint8_t> totals(segments, 16, context);
+      const guarded_t<uint8_t> scanned(count, 16, context);
+      const guarded_t<int64_t> owners(count, 16, context);
+      copy(owners.data(), fill<int64_t>(0, count, context).data(), count, context);
+      segmented_reduce(in.data(), count, offsets.data(), segments, totals.data(), uint8_t{0}, plus<>{},
+                       context);
+      segmented_inclusive_scan(in.data(), count, offsets.data(), segments, scanned.data(), plus<>{}, context);
+      load_balance_search(count, offsets.data(), segments, owners.data(), context);
+      totals.check_guards(segments);
+      scanned.check_guards(count);
+      owners.check_guards(count);
+      BOOST_TEST(reduce(owners.data(), count, 0, cuda::maximum<>{}, context) < segments);
+    }
+  });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
