@@ -9,6 +9,7 @@ option(GANTRY_BUILD_TESTS "Build the test suites" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_TOOLS "Build the gantry command" ${PROJECT_IS_TOP_LEVEL})
+set(GANTRY_CCCL_INCLUDE "" CACHE PATH "The folder with cub/ and cuda/ of a CCCL to use in place of the toolkit's")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -24,6 +25,12 @@ endif()
 
 find_package(CUDAToolkit 12.5 REQUIRED)
 find_package(Threads REQUIRED)
+if(GANTRY_CCCL_INCLUDE)
+  if(NOT EXISTS "${GANTRY_CCCL_INCLUDE}/cub/version.cuh")
+    message(FATAL_ERROR "GANTRY_CCCL_INCLUDE is ${GANTRY_CCCL_INCLUDE}, which has no cub/version.cuh")
+  endif()
+  include_directories(BEFORE "${GANTRY_CCCL_INCLUDE}")  # Not SYSTEM: nvcc puts its own CCCL before those.
+endif()
 include(cmake/cxx20.cmake)
 include(cmake/targets.cmake)
 
