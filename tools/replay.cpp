@@ -27,10 +27,11 @@ std::shared_ptr<allocator_t> make_allocator(const std::string& name, std::size_t
   if (name == "pool" || name == "slabs") {
     return std::make_shared<pool_t>(pool_options_t{.limit = limit, .virtual_memory = name == "pool"}, device);
   }
-  const auto source = name == "driver-pool" ? make_driver_pool_allocator()
-                      : name == "runtime"   ? make_runtime_allocator(device)
-                                            : make_virtual_memory_allocator(device);
-  return limit == no_limit ? source : with_limit(source, limit);
+  const auto limited = [&](const std::shared_ptr<allocator_t>& source) {
+    return limit == no_limit ? source : with_limit(source, limit);
+  };
+  if (name == "driver-pool") return limited(make_driver_pool_allocator());
+  return limited(name == "runtime" ? make_runtime_allocator(device) : make_virtual_memory_allocator(device));
 }
 
 backend_ref_t simulated_device_for(const trace_t& trace) {
@@ -87,9 +88,8 @@ void replay(replay_options_t options) {
 
   fmt::print("{}: {} rows, {} allocations, {} stream(s)\n", options.trace, trace.steps.size(),
              trace.allocations(), trace.streams);
-  fmt::print("device: {}\n\n", real               ? device_props(current_device).name
-                               : options.simulate ? "simulated"
-                                                  : "simulated, since there is no GPU");
+  const char* const stand_in = options.simulate ? "simulated" : "simulated, since there is no GPU";
+  fmt::print("device: {}\n\n", real ? device_props(current_device).name : stand_in);
   print_row({"allocator", "space", "cold time", "warm time", "peak live", "peak reserved", "reserved/live"});
   int failures = 0;
   for (const std::string& name : options.allocators) {

@@ -147,7 +147,7 @@ void device_t::fill(void* address, std::size_t bytes, std::byte value, cudaStrea
   const std::scoped_lock lock(mutex_);
   fills_.remove_if(
       [&](const auto& old) { return range.begin <= old.first.begin && old.first.end() <= range.end(); });
-  fills_.emplace_front(range, value);
+  fills_.emplace_back(range, value);
 }
 
 void device_t::read(std::span<std::byte> out, const void* address, cudaStream_t stream) {
@@ -155,10 +155,9 @@ void device_t::read(std::span<std::byte> out, const void* address, cudaStream_t 
   synchronize(stream);
   const std::scoped_lock lock(mutex_);
   require_backed(range);
-  for (auto fill = fills_.rbegin(); fill != fills_.rend(); ++fill) {
-    const address_t end = std::min(range.end(), fill->first.end());
-    for (address_t at = std::max(range.begin, fill->first.begin); at < end; ++at)
-      out[at - range.begin] = fill->second;
+  for (const auto& [filled, value] : fills_) {
+    const address_t end = std::min(range.end(), filled.end());
+    for (address_t at = std::max(range.begin, filled.begin); at < end; ++at) out[at - range.begin] = value;
   }
 }
 

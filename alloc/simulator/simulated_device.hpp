@@ -142,7 +142,7 @@ class device_t : public backend_t {
   std::vector<access_t> accesses_;
   std::map<address_t, memory_t> memory_;
   std::map<address_t, std::size_t> reservations_;
-  std::list<std::pair<range_t, std::byte>> fills_;  // The newest first.
+  std::list<std::pair<range_t, std::byte>> fills_;  // The oldest first.
   std::map<memory_space_t, std::size_t> used_;
   address_t next_address_ = address_t{1} << 40;
 };

@@ -2,6 +2,9 @@
 
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 
+#ifdef __clang_analyzer__
+#define NVTX_NO_IMPL  // Keeps the analyser out of NVTX's own loader.
+#endif
 #include <nvtx3/nvToolsExtMem.h>
 
 #include <cstdlib>

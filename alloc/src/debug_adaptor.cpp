@@ -67,7 +67,7 @@ class debug_adaptor_t final : public adaptor_t {
     stream = detail::canonical(stream);
     if (const checks_t checks = take_checks(block);
         checks.guards && detail::is_surely_eager(*backend_, stream)) {
-      inspect(*entry, checks.poison, stream);
+      detail::attempt([&] { inspect(*entry, checks.poison, stream); });  // The next wait reports a failure.
     }
     adaptor_t::free(start_of(block), space, stream);
   }
@@ -92,7 +92,7 @@ class debug_adaptor_t final : public adaptor_t {
     return checks_.extract(block).mapped();
   }
 
-  void inspect(const entry_t& entry, bool poison, cudaStream_t stream) try {
+  void inspect(const entry_t& entry, bool poison, cudaStream_t stream) {
     const auto check_guard = [&](const std::byte* guard, const char* fault, const char* side) {
       std::array<std::byte, guard_bytes> found{};
       backend_->read(found, guard, stream);
@@ -104,8 +104,6 @@ class debug_adaptor_t final : public adaptor_t {
     check_guard(start_of(entry.block), "underrun: ", "before ");
     check_guard(end_of(entry), "overrun: ", "after ");
     if (poison) backend_->fill(entry.block, entry.bytes, poison_byte, stream);
-  } catch (
-      const cuda_error_t&) {  // NOLINT(bugprone-empty-catch): the stream's next wait reports the failure.
   }
 
   std::shared_ptr<backend_t> backend_;

@@ -99,7 +99,7 @@ std::vector<range_t> placement_t::take_all(std::size_t least) {
     stock_spares();
     ranges.push_back(cut(split(node, node->size)));
   }
-  std::ranges::stable_sort(ranges, {}, &range_t::size);
+  std::ranges::sort(ranges, {}, [](const range_t& range) { return std::pair(range.size, range.begin); });
   return ranges;
 }
 

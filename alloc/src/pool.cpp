@@ -36,7 +36,7 @@ struct pool_t::state_t {
     // compute-sanitizer takes annotations only for memory from cudaMalloc.
     if (on_device && !options.upstream) sanitizer = detail::annotations_t::if_wanted();
     auto* const annotations = on_device ? sanitizer.get() : nullptr;
-    const bool may_map = on_device && options.virtual_memory && !options.upstream && !annotations;
+    const bool may_map = on_device && options.virtual_memory && !options.upstream && annotations == nullptr;
     const std::size_t page = may_map ? backend->granularity() : 0;
     auto backing =
         page != 0 && page <= options.limit
@@ -69,8 +69,9 @@ struct pool_t::state_t {
   [[gnu::noinline]] void free(void* block, memory_space_t space, cudaStream_t stream) noexcept try {
     if (block == nullptr) return;
     std::unique_lock lock(mutex);
+    const bool in_use = static_cast<std::size_t>(space) < arenas.size() && arenas[space];
+    if (in_use && arenas[space]->free(address_of(block), stream)) return;
     const auto actual = space_of(block);
-    if (actual == space && arena(space).free(address_of(block), stream)) return;
     lock.unlock();
     detail::report_bad_free(block, space, actual);
   } catch (const std::exception& error) {
@@ -79,7 +80,7 @@ struct pool_t::state_t {
 
   /// Makes the block loose on the way.
   std::optional<memory_space_t> space_of(void* block) {
-    for (const memory_space_t space : {memory_space_host, memory_space_managed, memory_space_device}) {
+    for (const memory_space_t space : detail::all_spaces) {
       if (arenas[space] && arenas[space]->loosen(address_of(block))) return space;
     }
     return std::nullopt;

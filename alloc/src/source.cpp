@@ -109,10 +109,11 @@ class source_t final : public allocator_t {
     const fences_t fences = held_->order.fences_for(address_of(block), stream);
     held_->freed[space].add({{address_of(block), entry->bytes}}, fences);
     if (!eager) return;
-    held_->order.wait(fences, &lock, stream);
-    held_->collect();
-  } catch (
-      const cuda_error_t&) {  // NOLINT(bugprone-empty-catch): the block waits in quarantine for a later call.
+    // If CUDA fails, the block stays in quarantine for a later call.
+    attempt([&] {
+      held_->order.wait(fences, &lock, stream);
+      held_->collect();
+    });
   } catch (const std::exception& error) {
     report_misuse(error.what());
   }

@@ -2,6 +2,7 @@
 
 #include <barrier>
 #include <cstdlib>
+#include <deque>
 #include <future>
 
 #include <gantry/alloc.hpp>
@@ -73,18 +74,17 @@ double time_churn(auto& target, int live) {
 template <class Target>
 double time_churn_in_threads(std::vector<Target>& targets, int live) {
   constexpr int pairs = 1 << 11;  // The peers take tens of microseconds over each.
-  std::vector<std::unique_ptr<churn_t<Target>>> churns;
-  for (Target& target : targets)
-    churns.push_back(std::make_unique<churn_t<Target>>(target, live, pairs, churns.size()));
+  std::deque<churn_t<Target>> churns;
+  for (Target& target : targets) churns.emplace_back(target, live, pairs, churns.size());
   const int device = resolve_device(current_device);
   const auto sample = [&] {
     std::barrier start(std::ssize(churns));
-    std::vector<std::future<double>> threads;
-    for (const auto& churn : churns) {
+    std::deque<std::future<double>> threads;
+    for (auto& churn : churns) {
       threads.push_back(std::async(std::launch::async, [&] {
         cudaSetDevice(device);
         start.arrive_and_wait();
-        return wall_seconds([&] { churn->run(); });
+        return wall_seconds([&] { churn.run(); });
       }));
     }
     double slowest = 0;
@@ -92,7 +92,7 @@ double time_churn_in_threads(std::vector<Target>& targets, int live) {
     return slowest;
   };
   const double seconds = sampled(sample, effort);
-  for (const auto& churn : churns) churn->check();
+  for (const auto& churn : churns) churn.check();
   return seconds / pairs;
 }
 

@@ -41,9 +41,9 @@ class churn_t {
   }
 
   void check() const {
-    std::vector<std::pair<std::uintptr_t, std::size_t>> spans;
-    for (std::size_t i = 0; i < blocks_.size(); ++i)
-      spans.emplace_back(reinterpret_cast<std::uintptr_t>(blocks_[i]), sizes_[i]);
+    std::vector<std::pair<std::uintptr_t, std::size_t>> spans(blocks_.size());
+    for (std::size_t i = 0; i < spans.size(); ++i)
+      spans[i] = {reinterpret_cast<std::uintptr_t>(blocks_[i]), sizes_[i]};
     std::ranges::sort(spans);
     const auto overlap = [](const auto& a, const auto& b) { return a.first + a.second > b.first; };
     require(spans.front().first != 0 && std::ranges::adjacent_find(spans, overlap) == spans.end(),

@@ -107,11 +107,9 @@ BOOST_AUTO_TEST_CASE(files_saved_again_read_the_same) {
            "op,id,bytes\nalloc,0,1048576\nalloc,1,4000\nfree,0,1048576",
            "\xef\xbb\xbfop,id,bytes\r\nalloc,0,1048576\r\nalloc,1,4000\r\nfree,0,1048576\r\n,,\r\n",
            "op,id,bytes\ralloc,0,1048576\ralloc,1,4000\rfree,0,\r",
-           "sep=;\nMy job;;\n\n Bytes "
-           ";ID;Op;Note\n1.048.576;0;ALLOC;\"a;b\"\n4.000;1;Alloc\n1.048.576,00;0;free;\n",
+           "sep=;\nJob\n\n Bytes;ID;Op;X\n1.048.576;0;ALLOC;\"a;b\"\n4.000;1;Alloc\n1.048.576,00;0;free",
            "\"op\",\"id\",\"bytes\"\n\"alloc\",\"0\",\"1,048,576\"\nalloc,1,\"4,000\"\nfree,0,1048576.0\n",
-           "op,id,bytes,stream,space\nalloc,0x7f00,1048576,a,device\nalloc,b,4000.000,a,\nfree,0x7F00,"
-           "1048576,b,device\n",
+           "op,id,bytes,stream,space\nalloc,f,1048576,a,device\nalloc,b,4000.000,a,\nfree,F,,b,device",
            utf16}) {
     BOOST_TEST(outline(parse(text)) == "+1048576 +4000 -1048576", text);
   }

@@ -21,7 +21,7 @@ struct header_t {
 
   static std::optional<header_t> of(std::string_view row) {
     for (const char separator : {',', ';', '\t', '|'}) {
-      const header_t header{separator, split(row, separator)};
+      header_t header{separator, split(row, separator)};
       const auto count = [&](const char* name) { return std::ranges::count(header.names, name); };
       if (count("op") == 0 || count("id") == 0 || count("bytes") == 0) continue;
       for (const char* const name : {"op", "id", "bytes", "stream", "space"}) {
