@@ -1,6 +1,9 @@
 foreach(name calls segments shapes state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
+foreach(name searches sorts)
+  gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
+endforeach()
 
 add_test(NAME kernels.launch_blocking.gpu COMMAND test_kernels_state --run_test=state/scans_on_32* -- gpu)
 set_tests_properties(kernels.launch_blocking.gpu PROPERTIES

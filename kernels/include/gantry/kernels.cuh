@@ -5,6 +5,8 @@
 #include <gantry/kernels/compact.cuh>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/cta_launch.cuh>
+#include <gantry/kernels/histogram.cuh>
+#include <gantry/kernels/inner_join.cuh>
 #include <gantry/kernels/load_balance.cuh>
 #include <gantry/kernels/offsets.cuh>
 #include <gantry/kernels/ranges.cuh>
@@ -12,5 +14,7 @@
 #include <gantry/kernels/scan.cuh>
 #include <gantry/kernels/segmented_reduce.cuh>
 #include <gantry/kernels/segmented_scan.cuh>
+#include <gantry/kernels/sorted_search.cuh>
 #include <gantry/kernels/traits.cuh>
 #include <gantry/kernels/transform.cuh>
+#include <gantry/kernels/with_scratch.hpp>

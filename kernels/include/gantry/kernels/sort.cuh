@@ -1,0 +1,52 @@
+#pragma once
+
+// All sorts are stable. They are radix sorts for numbers under `less` or `greater`, and merge sorts
+// otherwise.
+
+#include <cstdint>
+
+#include <gantry/context/abstract_context.hpp>
+#include <gantry/kernels/detail/sort_rows.cuh>
+#include <gantry/kernels/ranges.cuh>
+
+namespace gantry {
+
+/// Sorts keys, and moves each one's value with it. Either output may be its input.
+template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
+void sort_pairs(Keys keys, Values values, std::int64_t count, KeysOut keys_out, ValuesOut values_out,
+                Compare compare, context_t& context) {
+  detail::with_rows_to_sort(
+      detail::unwrap(keys), detail::unwrap(values), count, detail::unwrap(keys_out),
+      detail::unwrap(values_out), compare, {}, context,
+      [&](auto in, auto out, auto order) { detail::sort_rows(in, count, out, order, context); });
+}
+
+/// The output may be the input.
+template <class In, class Out, class Compare>
+void sort(In in, std::int64_t count, Out out, Compare compare, context_t& context) {
+  gantry::sort_pairs(in, detail::no_values, count, out, detail::no_values, compare, context);
+}
+
+/// Sorts a whole buffer in place.
+template <buffer Keys, class Compare>
+void sort(Keys&& keys, Compare compare, context_t& context) {
+  gantry::sort(keys.data(), detail::common_size(keys), keys.data(), compare, context);
+}
+
+template <buffer Keys>
+void sort(Keys&& keys, context_t& context) {
+  gantry::sort(keys, cuda::std::less<>{}, context);
+}
+
+template <buffer Keys, buffer Values, class Compare>
+void sort_pairs(Keys&& keys, Values&& values, Compare compare, context_t& context) {
+  gantry::sort_pairs(keys.data(), values.data(), detail::common_size(keys, values), keys.data(),
+                     values.data(), compare, context);
+}
+
+template <buffer Keys, buffer Values>
+void sort_pairs(Keys&& keys, Values&& values, context_t& context) {
+  gantry::sort_pairs(keys, values, cuda::std::less<>{}, context);
+}
+
+}  // namespace gantry
