@@ -8,6 +8,7 @@ project(gantry VERSION 0.1.0 LANGUAGES CXX CUDA
 option(GANTRY_BUILD_TESTS "Build the test suites" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GANTRY_BUILD_DISTRIBUTED "Build gantry::distributed, where MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_TOOLS "Build the gantry command" ${PROJECT_IS_TOP_LEVEL})
 set(GANTRY_CCCL_INCLUDE "" CACHE PATH "The folder with cub/ and cuda/ of a CCCL to use in place of the toolkit's")
 
@@ -43,6 +44,9 @@ add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry INTERFACE gantry::context gantry::alloc gantry::kernels)
 include(cmake/package.cmake)
 
+if(GANTRY_BUILD_DISTRIBUTED)
+  add_subdirectory(distributed)
+endif()
 if(GANTRY_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

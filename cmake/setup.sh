@@ -71,6 +71,15 @@ need_nvcc() {
   ln -sf libcudart.so.13 "$toolchain/cuda/lib/libcudart.so"
 }
 
+# need_mpi BUILD: a build folder that was configured without MPI is made to look again.
+need_mpi() {
+  need g++=g++
+  if ! has mpiexec || ! echo '#include <mpi.h>' | mpicxx -E -xc++ - &> /dev/null; then
+    apt_install openmpi-bin libopenmpi-dev
+  fi
+  [[ -d $1/tests/distributed ]] || rm -f "$1/build.ninja"
+}
+
 need_build_tools() {
   need g++=g++ ninja-build=ninja libboost-dev=boost/test/unit_test.hpp \
     libbenchmark-dev=benchmark/benchmark.h libcli11-dev=CLI/CLI.hpp libfmt-dev=fmt/format.h \

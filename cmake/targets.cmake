@@ -23,6 +23,9 @@ function(gantry_component name)
   target_include_directories(gantry_${name} ${scope}
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  install(TARGETS gantry_${name} EXPORT gantryTargets)
+  if(NOT gantry_export)  # An optional component has its own.
+    set(gantry_export gantryTargets)
+  endif()
+  install(TARGETS gantry_${name} EXPORT ${gantry_export})
   install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()

@@ -1,0 +1,30 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3.0 QUIET COMPONENTS CXX)
+if(NOT MPI_FOUND)
+  message(NOTICE "gantry::distributed is skipped: MPI was not found")
+  return()
+endif()
+
+set(gantry_export gantryDistributedTargets)
+gantry_component(distributed src/mpi_communicator.cpp)
+target_link_libraries(gantry_distributed PUBLIC gantry::kernels MPI::MPI_CXX)
+
+set(gantry_nccl_version 2.28.7)  # For ncclCommRevoke.
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/cmake)
+find_package(NCCL ${gantry_nccl_version} QUIET)
+if(NCCL_FOUND)
+  set(gantry_has_nccl 1)
+  target_sources(gantry_distributed PRIVATE src/nccl_communicator.cpp src/watchdog.cu)
+  target_link_libraries(gantry_distributed PUBLIC NCCL::nccl)
+  target_compile_definitions(gantry_distributed PUBLIC GANTRY_HAS_NCCL)
+else()
+  set(gantry_has_nccl 0)
+  message(NOTICE "gantry::distributed serves host contexts only: NCCL ${gantry_nccl_version} was not found")
+endif()
+
+set(gantry_has_nccl ${gantry_has_nccl} PARENT_SCOPE)
+
+set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/gantry)
+configure_file(cmake/distributed.cmake.in distributed.cmake @ONLY)
+install(EXPORT gantryDistributedTargets NAMESPACE gantry:: DESTINATION ${destination})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/distributed.cmake cmake/FindNCCL.cmake DESTINATION ${destination})
