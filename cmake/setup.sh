@@ -74,7 +74,7 @@ need_nvcc() {
 # need_mpi BUILD: a build folder that was configured without MPI is made to look again.
 need_mpi() {
   need g++=g++
-  if ! has mpiexec || ! echo '#include <mpi.h>' | mpicxx -E -xc++ - &> /dev/null; then
+  if ! has mpiexec || ! echo '#include <mpi.h>' | mpicxx -E -xc++ /dev/stdin &> /dev/null; then
     apt_install openmpi-bin libopenmpi-dev
   fi
   [[ -d $1/tests/distributed ]] || rm -f "$1/build.ninja"
