@@ -4,7 +4,6 @@ gantry_component(alloc
   src/arena.cpp
   src/arena_alloc.cpp
   src/backing.cpp
-  src/biased_lock.cpp
   src/caching_context.cpp
   src/counting_adaptor.cpp
   src/cuda_backend.cpp

@@ -68,7 +68,7 @@ class bins_t {
     return node;
   }
 
-  /// Calls `visit` for each range of at least `size`, the small ones first.
+  /// Calls `visit` for each range of at least `size`.
   void for_each(std::size_t size, auto visit) const {
     for (std::uint32_t index = bin_of(size) / 64; index < word_count; ++index) {
       for (std::uint64_t word = words_[index]; word != 0; word &= word - 1) {
@@ -92,6 +92,43 @@ class bins_t {
   std::uint64_t summary_ = 0;
   std::array<std::uint64_t, word_count> words_{};
   std::array<node_t*, word_count * 64> heads_{};
+};
+
+/// The same for a set that mostly has one member, which then needs no bin.
+class sparse_bins_t {
+ public:
+  void insert(node_t* node) noexcept {
+    if (single_ == nullptr) {
+      single_ = node;
+    } else {
+      others_.insert(node);
+    }
+  }
+
+  void erase(node_t* node) noexcept {
+    if (single_ == node) {
+      single_ = nullptr;
+    } else {
+      others_.erase(node);
+    }
+  }
+
+  node_t* find(std::size_t size) const noexcept {
+    node_t* const other = others_.find(size);
+    const bool fits = single_ != nullptr && single_->size >= size;
+    return fits && (other == nullptr || single_->size < other->size) ? single_ : other;
+  }
+
+  node_t* search_own_bin(std::size_t size) const noexcept { return others_.search_own_bin(size); }
+
+  void for_each(std::size_t size, auto visit) const {
+    if (single_ != nullptr && single_->size >= size) visit(single_);
+    others_.for_each(size, visit);
+  }
+
+ private:
+  node_t* single_ = nullptr;
+  bins_t others_;
 };
 
 }  // namespace gantry::detail

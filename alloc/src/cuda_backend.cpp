@@ -172,10 +172,13 @@ class cuda_backend_t final : public backend_t {
   }
 
   bool is_capturing(cudaStream_t stream) override {
-    if (stream == cudaStreamPerThread) [[unlikely]] {
-      return is_own_stream_capturing();
+    // The usual answer comes straight from the driver, since each further call shows on the warm path.
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const bool created = address_of(stream) > address_of(cudaStreamPerThread);
+    if (created && query_capture_(stream, &status) == CUDA_SUCCESS) [[likely]] {
+      return status != CU_STREAM_CAPTURE_STATUS_NONE;
     }
-    return gantry::is_capturing(stream);
+    return !detail::is_legacy(stream) && is_capturing_on_device(stream);
   }
 
   std::uint64_t capture_id(cudaStream_t stream) override {
@@ -205,10 +208,10 @@ class cuda_backend_t final : public backend_t {
   }
 
  private:
-  /// The per-thread handle names a stream of the current device.
-  [[gnu::noinline]] bool is_own_stream_capturing() const {
+  /// For the per-thread handle, which names a stream of the current device, and for a thread new to CUDA.
+  [[gnu::noinline]] bool is_capturing_on_device(cudaStream_t stream) const {
     const device_guard_t guard(device_);
-    return gantry::is_capturing(cudaStreamPerThread);
+    return gantry::is_capturing(stream);
   }
 
   bool has(CUdevice_attribute attribute) const {
@@ -237,6 +240,7 @@ class cuda_backend_t final : public backend_t {
 
   int device_;
   std::size_t total_bytes_;
+  decltype(&cuStreamIsCapturing) query_capture_ = GANTRY_DRIVER(cuStreamIsCapturing);
 };
 
 }  // namespace

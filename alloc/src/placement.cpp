@@ -17,9 +17,10 @@ void placement_t::stock_spares() {
 }
 
 /// The last look before a caller pays for more memory.
-node_t* placement_t::search(std::size_t size) const noexcept {
-  node_t* const inner = bins_[0].search_own_bin(size);
-  return inner != nullptr ? inner : bins_[1].search_own_bin(size);
+node_t* placement_t::carve_overlooked(std::size_t least, std::size_t most) noexcept {
+  if (node_t* const hole = holes_.search_own_bin(least)) return split(hole, most, holes_);
+  node_t* const tail = tails_.search_own_bin(least);
+  return tail != nullptr ? split(tail, most, tails_) : nullptr;
 }
 
 node_t* placement_t::open_run(address_t begin) {
@@ -37,9 +38,9 @@ void placement_t::add(range_t range) {
 
   if (const auto top = tops_.find(range.begin); top != tops_.end() && !walls_.contains(range.begin)) {
     node_t* const last = top->second->below;
-    if (last->is_free()) bins_[1].erase(last);
+    if (last->is_free()) tails_.erase(last);
     join(last, node);
-    if (last->is_free()) bins_[0].insert(last);
+    if (last->is_free()) holes_.insert(last);
     push_spare(tops_.extract(top).mapped());
   } else {
     join(open_run(range.begin), node);
@@ -61,9 +62,9 @@ range_t placement_t::cut(node_t* node) {
   if (node_t* const below = node->below; below->is_mark()) {
     push_spare(bottoms_.extract(range.begin).mapped());
   } else {
-    if (below->is_free()) bins_[0].erase(below);
+    if (below->is_free()) holes_.erase(below);
     join(below, close_run(range.begin));
-    if (below->is_free()) bins_[1].insert(below);
+    if (below->is_free()) tails_.insert(below);
   }
   if (node_t* const above = node->above; above->is_mark()) {
     push_spare(tops_.extract(range.end()).mapped());
@@ -84,20 +85,22 @@ std::optional<range_t> placement_t::extract(address_t address) {
 }
 
 std::optional<range_t> placement_t::take(std::size_t least, std::size_t most) {
-  node_t* const source = find(least);
-  if (source == nullptr) return std::nullopt;
   stock_spares();
-  return cut(split(source, std::min(source->size, most)));
+  node_t* const node = carve(least, most);
+  return node != nullptr ? std::optional(cut(node)) : std::nullopt;
 }
 
 std::vector<range_t> placement_t::take_all(std::size_t least) {
   std::vector<node_t*> nodes;
-  for (const bins_t& bins : bins_) bins.for_each(least, [&](node_t* node) { nodes.push_back(node); });
+  const auto note = [&](node_t* node) { nodes.push_back(node); };
+  holes_.for_each(least, note);
+  tails_.for_each(least, note);
   std::vector<range_t> ranges;
   ranges.reserve(nodes.size());
   for (node_t* const node : nodes) {
     stock_spares();
-    ranges.push_back(cut(split(node, node->size)));
+    unbin(node);
+    ranges.push_back(cut(node));
   }
   std::ranges::sort(ranges, {}, [](const range_t& range) { return std::pair(range.size, range.begin); });
   return ranges;
@@ -120,13 +123,15 @@ void placement_t::validate() const {
     if (!holds) throw std::logic_error(std::string("gantry: placement is broken: ") + invariant);
   };
   std::set<const node_t*> binned;
-  for (const bins_t& bins : bins_) {
-    bins.for_each(block_alignment, [&](const node_t* node) {
-      require(node->is_free() && node->bin == bins_t::bin_of(node->size), "a bin holds only its own sizes");
-      require(node->above->is_mark() == (&bins == &bins_[1]), "the tops of runs are binned apart");
-      binned.insert(node);
-    });
-  }
+  holes_.for_each(block_alignment, [&](const node_t* node) {
+    require(node->bin == bins_t::bin_of(node->size), "a bin holds only its own sizes");
+    require(!node->above->is_mark(), "a hole is inside its run");
+    binned.insert(node);
+  });
+  tails_.for_each(block_alignment, [&](const node_t* node) {
+    require(node->above->is_mark(), "a tail is at the top of its run");
+    binned.insert(node);
+  });
 
   std::size_t live = 0;
   std::size_t owned = 0;

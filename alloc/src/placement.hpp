@@ -32,9 +32,8 @@ class placement_t {
     if (spare_ == nullptr || table_.is_full()) [[unlikely]] {
       make_room_for_a_block();
     }
-    node_t* const source = find(size);
-    if (source == nullptr) return 0;
-    node_t* const block = split(source, size);
+    node_t* const block = carve(size, size);
+    if (block == nullptr) return 0;
     table_.insert(block);
     live_ += size;
     peak_ = std::max(peak_, live_);
@@ -75,19 +74,17 @@ class placement_t {
   void validate() const;
 
  private:
-  bins_t& bins_for(const node_t* node) noexcept { return bins_[node->above->is_mark() ? 1 : 0]; }
-
-  node_t* find(std::size_t size) const noexcept {
-    if (node_t* const inner = bins_[0].find(size)) return inner;
-    if (node_t* const top = bins_[1].find(size)) return top;
-    return search(size);
+  /// A live node of `least` to `most` bytes, or null. It needs a spare node.
+  node_t* carve(std::size_t least, std::size_t most) noexcept {
+    if (node_t* const hole = holes_.find(least)) return split(hole, most, holes_);
+    if (node_t* const tail = tails_.find(least)) return split(tail, most, tails_);
+    return carve_overlooked(least, most);
   }
 
-  /// Makes the first `size` bytes of a free range a live node. It needs a spare node.
-  node_t* split(node_t* source, std::size_t size) noexcept {
-    bins_t& bins = bins_for(source);
+  /// Makes up to the first `size` bytes of a free range a live node.
+  node_t* split(node_t* source, std::size_t size, auto& bins) noexcept {
     bins.erase(source);
-    if (source->size == size) {
+    if (source->size <= size) {
       source->kind = node_t::kind_t::live;
       return source;
     }
@@ -103,20 +100,32 @@ class placement_t {
   /// Frees a node that is in no list.
   void merge(node_t* node) noexcept {
     if (node_t* const below = node->below; below->is_free()) {
-      bins_[0].erase(below);
+      holes_.erase(below);
       node->begin = below->begin;
       node->size += below->size;
       join(below->below, node);
       push_spare(below);
     }
     if (node_t* const above = node->above; above->is_free()) {
-      bins_for(above).erase(above);
+      unbin(above);
       node->size += above->size;
       join(node, above->above);
       push_spare(above);
     }
     node->kind = node_t::kind_t::free;
-    bins_for(node).insert(node);
+    if (node->above->is_mark()) {
+      tails_.insert(node);
+    } else {
+      holes_.insert(node);
+    }
+  }
+
+  void unbin(node_t* node) noexcept {
+    if (node->above->is_mark()) {
+      tails_.erase(node);
+    } else {
+      holes_.erase(node);
+    }
   }
 
   static void join(node_t* below, node_t* above) noexcept {
@@ -136,7 +145,7 @@ class placement_t {
 
   void make_room_for_a_block();
   void stock_spares();
-  node_t* search(std::size_t size) const noexcept;
+  node_t* carve_overlooked(std::size_t least, std::size_t most) noexcept;
   node_t* open_run(address_t begin);
   node_t* close_run(address_t end);
   range_t cut(node_t* node);
@@ -147,7 +156,8 @@ class placement_t {
   std::size_t allocations_ = 0;
   std::size_t owned_ = 0;
   block_table_t table_;
-  std::array<bins_t, 2> bins_;  // Ranges inside a run, then those at the top of one.
+  bins_t holes_;         // The free ranges inside runs.
+  sparse_bins_t tails_;  // Those at the tops of runs.
   std::map<address_t, node_t*> bottoms_;
   std::map<address_t, node_t*> tops_;
   std::deque<std::array<node_t, 64>> storage_;

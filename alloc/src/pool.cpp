@@ -122,7 +122,7 @@ void* pool_t::alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream
   shard_t* const shard = state_->shards.find(stream);
   if (shard != nullptr && space == memory_space_device && bytes - 1 < detail::max_block_bytes &&
       !state_->backend->is_capturing(stream)) [[likely]] {
-    const auto held = shard->lock.enter();
+    const std::scoped_lock held(shard->lock);
     if (shard->stream.load(std::memory_order_relaxed) == stream) [[likely]] {
       const address_t block = shard->heap.alloc(detail::round_up(bytes, block_alignment));
       if (block != 0) return detail::pointer_to(block);
@@ -136,7 +136,7 @@ void pool_t::free(void* block, memory_space_t space, cudaStream_t stream) noexce
   shard_t* const shard = state_->shards.find(stream);
   if (shard != nullptr && space == memory_space_device && detail::is_surely_eager(*state_->backend, stream))
       [[likely]] {
-    const auto held = shard->lock.enter();
+    const std::scoped_lock held(shard->lock);
     if (shard->stream.load(std::memory_order_relaxed) == stream && shard->heap.free(address_of(block)))
       return;
   }

@@ -17,6 +17,8 @@ struct unfinished_t {
   closers_t closers;
 };
 
+thread_local int upstream_depth = 0;
+
 /// No lock is held meanwhile, since closing an allocator may retire its upstream.
 void run(closers_t closers) {
   closers.remove_if([](const auto& close) {
@@ -39,11 +41,17 @@ void retire(std::function<bool()> close) noexcept {
 }
 
 void resume_retirements() noexcept {
+  if (upstream_depth > 0) return;
   auto& unfinished = immortal<unfinished_t>();
   std::unique_lock lock(unfinished.mutex);
   closers_t closers = std::exchange(unfinished.closers, {});
   lock.unlock();
   run(std::move(closers));
+}
+
+void call_upstream(backend_t& backend, const std::function<void()>& call) {
+  const std::unique_ptr<int, decltype([](int* depth) { --*depth; })> nested(&++upstream_depth);
+  backend.run_on_device(call);
 }
 
 }  // namespace gantry::detail

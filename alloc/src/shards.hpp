@@ -8,14 +8,14 @@
 #include <mutex>
 #include <vector>
 
-#include "biased_lock.hpp"
 #include "placement.hpp"
+#include "spin_lock.hpp"
 
 namespace gantry::detail {
 
 /// An attached stream's share of a pool. Its free ranges were idle, or freed on that stream, or waited for
 /// by it, so that stream may use any of them at once. No other may, without a fence.
-struct shard_t {
+struct shard_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts two cache lines.
   shard_t(const walls_t& walls, shard_t* next_in_bucket) : next(next_in_bucket), heap(walls) {}
 
   // These change only under the pool's mutex, and `stream` only under `lock` too. They have a cache line to
@@ -25,7 +25,7 @@ struct shard_t {
   std::size_t lost = 0;       // Bytes that other streams took since it last ran short.
   std::size_t allowance = 0;  // Free bytes that it has been seen to need again.
 
-  alignas(64) biased_lock_t lock;  // Guards `heap`. Only the holder of the pool's mutex takes two.
+  alignas(64) spin_lock_t lock;  // Guards `heap`. Only the holder of the pool's mutex takes two.
   placement_t heap;
 };
 

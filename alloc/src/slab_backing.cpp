@@ -6,6 +6,7 @@
 #include "annotations.hpp"
 #include "backing.hpp"
 #include "private_stream.hpp"
+#include "retirement.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -40,7 +41,7 @@ class slab_backing_t final : public backing_t {
 
   void shrink(placement_t& idle) override {
     backing_t::shrink(idle);
-    if (upstream_) upstream_->trim();
+    if (upstream_) call_upstream(backend_, [&] { upstream_->trim(); });
   }
 
  private:
@@ -49,12 +50,12 @@ class slab_backing_t final : public backing_t {
     cudaStream_t const stream = stream_.get();
     void* slab = nullptr;
     try {
-      backend_.run_on_device([&] { slab = upstream_->alloc(bytes, space_, stream); });
+      call_upstream(backend_, [&] { slab = upstream_->alloc(bytes, space_, stream); });
       backend_.synchronize(stream);  // Now any stream may use it.
     } catch (const std::bad_alloc&) {
       return {0, bytes};
     } catch (const cuda_error_t&) {
-      backend_.run_on_device([&] { upstream_->free(slab, space_, stream); });
+      call_upstream(backend_, [&] { upstream_->free(slab, space_, stream); });
       throw;
     }
     return {address_of(slab), bytes};
@@ -63,7 +64,7 @@ class slab_backing_t final : public backing_t {
   void give_back(range_t slab) override {
     if (annotations_ != nullptr) annotations_->remove_slab(slab);
     if (upstream_) {
-      backend_.run_on_device([&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
+      call_upstream(backend_, [&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
     } else {
       backend_.free(pointer_to(slab.begin), space_);
     }

@@ -7,6 +7,7 @@
 #include <gantry/context/error.hpp>
 
 #include "range.hpp"
+#include "retirement.hpp"
 #include "source.hpp"
 
 namespace gantry {
@@ -62,14 +63,14 @@ class callbacks_t final : public provider_t {
 
   void* acquire(std::size_t bytes, memory_space_t space, cudaStream_t /*stream*/) override {
     void* block = nullptr;
-    backend().run_on_device([&] { block = callbacks_.alloc(bytes, space); });
+    detail::call_upstream(backend(), [&] { block = callbacks_.alloc(bytes, space); });
     if (detail::address_of(block) % block_alignment == 0) return block;
     release(block, bytes, space);
     throw std::logic_error("gantry: the alloc callback gave a block that is not aligned to 256 bytes");
   }
 
   void release(void* block, std::size_t bytes, memory_space_t space) override {
-    backend().run_on_device([&] { callbacks_.free(block, bytes, space); });
+    detail::call_upstream(backend(), [&] { callbacks_.free(block, bytes, space); });
   }
 
  private:

@@ -239,6 +239,24 @@ BOOST_AUTO_TEST_CASE(a_graph_outlives_its_pool) {
   stream.free(output);
 }
 
+BOOST_AUTO_TEST_CASE(a_dead_pool_on_a_stack_of_pools_does_not_deadlock_them) {
+  const auto middle =
+      std::make_shared<pool_t>(pool_options_t{.upstream = make_runtime_allocator(device)}, device);
+  graph_t graph;
+  {
+    pool_t top({.upstream = middle}, device);
+    const stream_t stream(*this, top);
+    graph = capture(stream, [&] { stream.free(stream.written(mib, 1)); });
+  }
+  middle->trim();
+  BOOST_TEST(device_stats(*middle).live > 0);
+  graph = nullptr;
+  BOOST_TEST(eventually([&] {
+    middle->trim();
+    return device_stats(*middle).reserved == 0;
+  }));
+}
+
 BOOST_AUTO_TEST_CASE(the_limit_adaptor_counts_to_the_byte) {
   const auto limited = with_limit(std::make_shared<pool_t>(pool_options_t{}, device), 1000);
   const stream_t stream(*this, *limited);

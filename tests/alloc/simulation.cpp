@@ -1,11 +1,9 @@
 // What only the simulated device can show: random programs, failed driver calls and exact races.
 
-#include <barrier>
 #include <future>
 #include <map>
 #include <random>
 
-#include "../../alloc/src/biased_lock.hpp"
 #include "../../alloc/src/placement.hpp"
 #include "program.hpp"
 #include "rig.hpp"
@@ -189,26 +187,6 @@ BOOST_AUTO_TEST_CASE(a_capture_may_begin_in_the_middle_of_a_raid) {
       raider.free(raider.alloc(2 * mib));
     }
   }
-}
-
-BOOST_AUTO_TEST_CASE(the_biased_lock_excludes_while_its_favour_changes_hands) {
-  constexpr int rounds = 200;
-  constexpr int entries = 2000;
-  std::deque<std::pair<detail::biased_lock_t, int>> counters(
-      rounds);  // Fresh locks, whose favour is easily won.
-  std::barrier start(3);
-  in_threads(3, [&](unsigned thread) {
-    for (auto& [lock, count] : counters) {
-      start.arrive_and_wait();
-      for (int i = 0; i < entries; ++i) {
-        const auto held = lock.enter();
-        const int seen = count;
-        if (i % 500 == 100 + static_cast<int>(thread)) std::this_thread::yield();
-        count = seen + 1;
-      }
-    }
-  });
-  for (const auto& [lock, count] : counters) BOOST_TEST_REQUIRE(count == 3 * entries);
 }
 
 // For ThreadSanitizer as much as for the checks here.
