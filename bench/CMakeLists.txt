@@ -25,3 +25,4 @@ endfunction()
 
 add_subdirectory(context)  # First, so that its case for a cold start finds the device unopened.
 add_subdirectory(alloc)
+add_subdirectory(kernels)

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include <gantry/context/capture.hpp>
-#include <gantry/context/error.hpp>
 #include <gantry/context/workspace.hpp>
 
 namespace gantry::detail {
@@ -35,7 +34,7 @@ tagged_words_t::tagged_words_t(context_t& context, cudaStream_t stream, std::siz
   scratch_ = mem_t<std::uint64_t>(static_cast<std::int64_t>(words + words_for(result_bytes)), context);
   words_ = scratch_.data();
   if (result_bytes > 0) mailbox_ = words_ + words;
-  if (words > 0) check(cudaMemsetAsync(words_, 0, words * sizeof(std::uint64_t), stream), "cudaMemsetAsync");
+  dirty_words_ = words;
 }
 
 void tagged_words_t::receive(void* result) {

@@ -55,7 +55,7 @@ void on_each_shape(void (*check)(const offsets_t&, context_t&)) {
   };
   for_each_context(on);
   if (!on_gpu()) return;
-  cramped_context_t cramped(64, 4096);
+  cramped_context_t cramped(64, 8192);
   on(cramped);
 }
 

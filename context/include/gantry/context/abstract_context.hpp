@@ -48,7 +48,7 @@ class context_t {
   virtual int device() const;
   /// Whether work runs on the CPU.
   virtual bool is_host() const { return false; }
-  /// State that saves reduce and scan an allocation and a memset. Null, the default, is always correct.
+  /// State that saves reduce and scan an allocation and a launch. Null, the default, is always correct.
   virtual workspace_t* workspace() { return nullptr; }
   /// For `fork_t`: a context on `stream` with this one's memory, so that either can free the other's blocks.
   /// Null, the default, is always correct: siblings then call this context's `alloc` and `free`, and wait

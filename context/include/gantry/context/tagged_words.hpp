@@ -9,13 +9,15 @@
 namespace gantry::detail {
 
 /// The words through which one launch's blocks talk to each other and to the host: the context's workspace
-/// where it serves, and otherwise zeroed scratch from `alloc`. The context's device must be current.
+/// where it serves, and otherwise scratch from `alloc`. The context's device must be current.
 class tagged_words_t {
  public:
   /// `words` counts the ticket counter too. `result_bytes` is 0 unless the launch returns a value.
   tagged_words_t(context_t& context, cudaStream_t stream, std::size_t words, std::size_t result_bytes = 0);
 
   std::uint64_t* words() const noexcept { return words_; }
+  /// How many of the words must be zeroed before the launch. The workspace's need not be.
+  std::size_t dirty_words() const noexcept { return dirty_words_; }
   /// Where the kernel posts its result; null if none was asked for.
   std::uint64_t* mailbox() const noexcept { return mailbox_; }
   std::uint32_t epoch() const noexcept { return epoch_; }
@@ -26,6 +28,7 @@ class tagged_words_t {
  private:
   context_t& context_;
   std::size_t result_bytes_;
+  std::size_t dirty_words_ = 0;
   workspace_t* workspace_ = nullptr;
   mem_t<std::uint64_t> scratch_;
   std::uint64_t* words_ = nullptr;

@@ -20,7 +20,7 @@ class workspace_shelf_t;
 /// earlier launches left reads as "not yet written", whatever their item type was.
 class workspace_t {
  public:
-  /// Word 0 is a ticket counter, which every launch leaves at zero.
+  /// The first words are ticket counters, which every launch leaves at zero.
   static constexpr std::size_t device_words = 64 * 1024;
   /// Pinned words, through which a kernel hands the host a result of up to 1 KiB.
   static constexpr std::size_t mailbox_words = 256;

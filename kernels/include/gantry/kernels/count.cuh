@@ -11,7 +11,7 @@ namespace gantry {
 class count_t {
  public:
   count_t(std::int64_t count) : bound_(count) {
-    if (count < 0) throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
+    if (count < 0) refuse_negative(count);
   }
 
   template <std::integral Integer>
@@ -41,6 +41,10 @@ class count_t {
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
+    throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
+  }
+
   std::int64_t bound_;
   const void* place_ = nullptr;
   int place_bytes_ = 0;

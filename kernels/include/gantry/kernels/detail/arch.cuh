@@ -61,17 +61,13 @@ inline constexpr bool has_async_copy = true;
 inline constexpr bool has_async_copy = false;
 #endif
 
-/// Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory. It needs `has_async_copy`.
-template <int bytes>
+/// Starts a copy of an aligned vector from global to shared memory. It needs `has_async_copy`.
 GANTRY_DEVICE void copy_async([[maybe_unused]] void* shared, [[maybe_unused]] const void* global) {
 #if __CUDA_ARCH__ >= 800
-  const auto to = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
-  const auto from = __cvta_generic_to_global(global);
-  if constexpr (bytes == vector_bytes) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(bytes) : "memory");
-  }
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
+                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
+               "l"(__cvta_generic_to_global(global))
+               : "memory");
 #endif
 }
 

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include <gantry/context/copy.hpp>
@@ -86,8 +87,10 @@ struct extent_t {
   std::size_t bytes = 0;
 };
 
-[[noreturn]] inline void refuse(const std::string& problem) {
-  throw std::invalid_argument("gantry: " + problem);
+/// The message is put together here, so that a check costs its caller only a comparison.
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse(std::string_view problem, const char* more = "",
+                                                          const char* rest = "") {
+  throw std::invalid_argument("gantry: " + std::string(problem) + more + rest);
 }
 
 template <class It>
@@ -95,7 +98,7 @@ extent_t extent(const char* name, const It& it, std::int64_t count) {
   if constexpr (std::is_pointer_v<It>) {
     if (count > PTRDIFF_MAX / static_cast<std::int64_t>(sizeof(*it)))
       refuse("the count is beyond any memory");
-    if (it == nullptr && count > 0) refuse(std::string(name) + " is a null pointer");
+    if (it == nullptr && count > 0) refuse(name, " is a null pointer");
     return {name, it, sizeof(*it), count * sizeof(*it)};
   } else {
     return {name};
@@ -109,7 +112,7 @@ inline extent_t extent(const count_t& count) {
 inline void check_apart(const extent_t& written, std::initializer_list<extent_t> others) {
   for (const extent_t& other : others) {
     if (overlap(written.start, written.bytes, other.start, other.bytes)) {
-      refuse(std::string(written.name) + " overlaps " + other.name);
+      refuse(written.name, " overlaps ", other.name);
     }
   }
 }
@@ -121,7 +124,8 @@ inline void check_apart_or_in_place(const extent_t& out, const extent_t& in) {
 
 /// The checks of a primitive that writes up to one item for each that it reads. Returns the output's extent.
 template <class Source, class Out>
-extent_t check_itemwise(const Source& source, const count_t& count, const Out& out) {
+[[gnu::always_inline]] inline extent_t check_itemwise(const Source& source, const count_t& count,
+                                                      const Out& out) {
   const extent_t written = extent("the output", out, count.bound());
   check_apart_or_in_place(written, extent("the input", pointer_of(source), count.bound()));
   check_apart(written, {extent(count)});
@@ -130,7 +134,7 @@ extent_t check_itemwise(const Source& source, const count_t& count, const Out& o
 
 [[noreturn]] inline void refuse_on_host(const char* primitive) {
   refuse(
-      std::string(primitive) +
+      primitive,
       " cannot run on a host context: a callable, an iterator or a conversion in this call is not known to "
       "work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
 }

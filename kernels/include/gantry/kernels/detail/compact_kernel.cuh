@@ -10,6 +10,8 @@ namespace gantry::detail {
 
 template <class T, class Source, class Out, class Kept, class Predicate>
 struct compact_job_t {
+  static constexpr bool covers_count = true;
+
   Source source;
   count_t count;
   Out out;
@@ -21,13 +23,11 @@ struct compact_job_t {
 /// In place is safe: a tile writes only over itself and over earlier tiles, which had been read before they
 /// posted their counts.
 template <class T, class Source, class Out, class Kept, class Predicate>
-__global__ __launch_bounds__(
-    (tiles_t<T, T>::most_threads),
-    (tiles_t<T, T>::least_blocks)) void compact_kernel(compact_job_t<T, Source, Out, Kept, Predicate> job) {
+__global__ GANTRY_TILE_BOUNDS(T) void compact_kernel(compact_job_t<T, Source, Out, Kept, Predicate> job) {
   constexpr bool callable = requires(T item) { static_cast<bool>(job.predicate(item)); };
   static_assert(callable, "gantry: the predicate must take an item and return whether to keep it");
   if constexpr (callable && check_items<Source, T>()) {
-    await_predecessor();
+    auto engine = job.tiles.start();
     const std::int64_t count = job.count.read();
     const auto report = [&](std::int64_t kept) {
       job.tiles.mailbox != nullptr ? post_to_host(job.tiles.mailbox, kept, job.tiles.slots.epoch)
@@ -35,7 +35,7 @@ __global__ __launch_bounds__(
     };
     if (count == 0 && blockIdx.x == 0 && threadIdx.x == 0) report(0);
 
-    job.tiles.for_each(job.source, 0, count, [&](auto& engine, warp_tile_t<T>& tile, std::int64_t first) {
+    job.tiles.for_each(engine, job.source, 0, count, [&](warp_tile_t<T>& tile, std::int64_t first) {
       const bool is_last = tile.count() > 0 && first + tile.count() == count;
       tile.await();
       tile.keep_if(job.predicate);

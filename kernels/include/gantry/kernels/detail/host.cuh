@@ -3,12 +3,14 @@
 // The primitives on the CPU. Chunks depend on the count alone, so the bits do not depend on the threads.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <thread>
 #include <vector>
 
 #include <gantry/context/host_threads.hpp>
+#include <gantry/kernels/detail/operators.cuh>
 #include <gantry/kernels/detail/values.cuh>
 
 namespace gantry::detail::host {
@@ -37,6 +39,18 @@ void for_each(F f, std::int64_t count) {
 template <class T, class Source, class Op>
 T fold(Source& source, std::int64_t first, std::int64_t last, const T& init, Op& op) {
   raw_t<T> total(init);
+  // Several sums side by side hide the latency of each.
+  if constexpr (commutes_over<Op, T> && number<T>) {
+    constexpr int ways = 64 / sizeof(T);
+    if (last - first >= 4 * ways) {
+      std::array<T, ways> sums;  // NOLINT(*-member-init)
+      for (int j = 0; j < ways; ++j) sums[j] = static_cast<T>(source(first + j));
+      for (first += ways; first + ways <= last; first += ways) {
+        for (int j = 0; j < ways; ++j) sums[j] = combine(op, sums[j], static_cast<T>(source(first + j)));
+      }
+      for (const T& sum : sums) total.set(combine(op, total.value, sum));
+    }
+  }
   for (std::int64_t i = first; i < last; ++i) total.set(combine(op, total.value, static_cast<T>(source(i))));
   return total.value;
 }

@@ -6,43 +6,43 @@
 #include <cstdint>
 
 #include <gantry/kernels/detail/launch.cuh>
-#include <gantry/kernels/detail/segments.cuh>
+#include <gantry/kernels/detail/segment_ends.cuh>
 #include <gantry/kernels/detail/warp_tile.cuh>
 
 namespace gantry::detail {
 
 /// `marks` count segments from the stretch's first, so they only grow: an earlier window's need no clearing.
 template <class G, class Segments>
-GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, const stretch_t& stretch, int* marks,
-                                 int capacity) {
+GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, stretch_t stretch, int run) {
+  const int capacity = warp_size * run;
+  int* const marks = warp_tile_t<int>(run, capacity).data();
   __syncwarp();
   for (int i = lane_id(); i < capacity; i += warp_size) marks[i] = 0;
   // Only bad offsets end the last segment before the last item.
-  const std::int64_t last = min(stretch.to.segment, segments.count() - 1);
-  const std::int64_t base = min(stretch.from.segment, segments.count() - 1);
-  const auto call = [&](std::int64_t index, std::int64_t segment) {
-    std::int64_t rank = index - segments.offset(segment);
-    g(index, segment, rank);
-  };
+  stretch.first_segment = min(stretch.first_segment, segments.count() - 1);
+  stretch.segments = clamp_to(segments.count() - 1 - stretch.first_segment, stretch.segments);
 
-  std::int64_t segment = base;
-  for_each_window(stretch, capacity, [&](std::int64_t first, int size) {
+  segment_ends_t<Segments, 8> ends(segments, stretch);
+  for_each_window(stretch, capacity, [&](int first, int size) {
     if (size == 0) return;
+    const auto call = [&](int item, int mark) {
+      std::int64_t index = stretch.first_item + first + item;
+      std::int64_t segment = stretch.first_segment + mark;
+      std::int64_t rank = index - segments.offset(segment);
+      g(index, segment, rank);
+    };
     __syncwarp();
-    const std::int64_t opening = segment;
-    segment = segments.for_each_end(segment, last, first, size - 1, [&](std::int64_t ended, int end) {
-      atomicMax(marks + end, static_cast<int>(ended + 1 - base));
-    });
+    int nearest = ends.next();
+    ends.visit_up_to(first, size - 1, [&](int segment, int end) { atomicMax(marks + end, segment + 1); });
     __syncwarp();
-    if (segment == opening) {
+    if (ends.next() == nearest) {
 #pragma unroll 4
-      for (int i = lane_id(); i < size; i += warp_size) call(first + i, opening);
+      for (int i = lane_id(); i < size; i += warp_size) call(i, nearest);
       return;
     }
 
     cuda::maximum<> larger;
-    warp_tile_t<int> tile(capacity / warp_size, size);
-    int nearest = static_cast<int>(opening - base);
+    warp_tile_t<int> tile(run, size);
     partial_t<int> runs{nearest, true};
     tile.for_each([&](int mark) { runs.append(larger, mark); });
     warp_scan(runs, larger);
@@ -51,22 +51,21 @@ GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, const stretch_t& stre
     tile.update([&](int mark) { return nearest = max(nearest, mark); });
     __syncwarp();
 #pragma unroll 4
-    for (int i = lane_id(); i < size; i += warp_size) call(first + i, base + marks[i]);
+    for (int i = lane_id(); i < size; i += warp_size) call(i, marks[i]);
   });
 }
 
 template <class G, class Offsets>
 __global__ __launch_bounds__(tuning::block_threads(sizeof(int))) void load_balance_kernel(
-    G g, count_t items, segmentation_t<Offsets> segmentation, int capacity) {
+    G g, count_t items, segmentation_t<Offsets> segmentation, int run) {
   constexpr bool callable = requires(std::int64_t index) { g(index, index, index); };
   static_assert(callable, "gantry: transform_lbs's function must take an index, a segment and a rank");
   if constexpr (callable) {
     await_predecessor();
     segments_t segments(segmentation, items.read());
-    int* const marks = reinterpret_cast<int*>(dynamic_shared()) + warp_id() * capacity;
-    const std::int64_t length = min(ceil_div(segments.work(), grid_warps()), std::int64_t{1} << 30);
+    const std::int64_t length = clamp_to(ceil_div(segments.work(), grid_warps()), stretch_t::most_work);
     for (std::int64_t index = grid_warp_id(); index * length < segments.work(); index += grid_warps()) {
-      visit_stretch(g, segments, segments.stretch(index, length), marks, capacity);
+      visit_stretch(g, segments, segments.stretch(index, length), run);
     }
   }
 }
@@ -74,10 +73,9 @@ __global__ __launch_bounds__(tuning::block_threads(sizeof(int))) void load_balan
 template <class G, class Offsets>
 void load_balance_on_device(G g, count_t count, segmentation_t<Offsets> segmentation, context_t& context) {
   const kernel_t kernel(load_balance_kernel<G, Offsets>, context);
-  const std::int64_t work = count.bound() + segmentation.segments.bound();
-  tuning::shape_t shape = tuning::streamed(kernel, work, {sizeof(int)});
-  tuning::cover_for_search(shape, kernel, work);
-  launch_primitive(kernel, shape, context.stream(), g, count, segmentation, shape.run * warp_size);
+  const std::int64_t work = work_of(count.bound(), segmentation.segments.bound());
+  const tuning::shape_t shape = tuning::load_balance(kernel, work);
+  launch_primitive(kernel, shape, context.stream(), g, count, segmentation, shape.run);
 }
 
 }  // namespace gantry::detail

@@ -17,21 +17,21 @@ namespace gantry::detail {
 template <class T, int most_warps>
 class look_back_t {
  public:
-  struct shared_t {
-    warp_totals_t<T, most_warps> warps;
-    raw_t<T> before_warp[most_warps];  // Within the tile.
-    raw_t<T> before_tile;              // Within the group.
-    raw_t<T> before_group;
-    raw_t<T> group_total;
-    std::int64_t ticket;
-  };
-
   /// One tile needs no words.
   static constexpr std::size_t words_for(std::int64_t tiles) {
     return tiles > 1 ? slots_t<T>::words_for((tiles / warp_size + 2) * group_slots) : 0;
   }
 
-  GANTRY_DEVICE look_back_t(slots_t<T> slots, shared_t& shared) : slots_(slots), shared_(shared) {}
+  GANTRY_DEVICE explicit look_back_t(slots_t<T> slots) : slots_(slots), shared_(block_shared<shared_t>()) {}
+
+  /// Where each block of the grid has one tile, draws its ticket. This alone may come before
+  /// `await_predecessor`, if `epoch` is past 1. The counter is not the predecessor's, and whatever used or
+  /// cleared it has ended, since a primitive lets its successor start only after its own wait.
+  GANTRY_DEVICE void draw_early() {
+    drawn_ = true;
+    if (threadIdx.x == 0)
+      shared_.ticket = slots_.take_ticket([](std::int64_t tile) { return tile + 1 == gridDim.x; });
+  }
 
   /// Shares the tiles of `count` items among the grid, and calls `work(first)` for each. Tiles go by ticket,
   /// so every tile that this one waits for is with a block that has started.
@@ -40,7 +40,7 @@ class look_back_t {
     alone_ = count <= tile_items;
     for (std::int64_t turn = blockIdx.x; turn * tile_items < count; turn += gridDim.x) {
       if (!alone_) {
-        if (threadIdx.x == 0) {
+        if (threadIdx.x == 0 && !drawn_) {
           shared_.ticket =
               slots_.take_ticket([&](std::int64_t tile) { return (tile + 1) * tile_items >= count; });
         }
@@ -86,6 +86,15 @@ class look_back_t {
   }
 
  private:
+  struct shared_t {
+    warp_totals_t<T, most_warps> warps;
+    raw_t<T> before_warp[most_warps];  // Within the tile.
+    raw_t<T> before_tile;              // Within the group.
+    raw_t<T> before_group;
+    raw_t<T> group_total;
+    std::int64_t ticket;
+  };
+
   // A row's slots are 32 for its groups, then 32 for each group's tiles. Group slot g holds the total of
   // group g - 1, or, at the start of a row, that of all earlier rows.
   static constexpr int group_slots = warp_size + 1;
@@ -136,6 +145,7 @@ class look_back_t {
   shared_t& shared_;
   std::int64_t tile_ = 0;
   bool alone_ = true;
+  bool drawn_ = false;
 };
 
 }  // namespace gantry::detail

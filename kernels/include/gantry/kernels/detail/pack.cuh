@@ -11,6 +11,9 @@
 namespace gantry::detail {
 
 inline constexpr int vector_bytes = 16;
+/// Asynchronous copies lose up to a quarter of their rate unless both sides lie alike in a sector.
+inline constexpr int sector_bytes = 32;
+inline constexpr int line_bytes = 128;
 
 /// The widest access that divides `bytes`.
 GANTRY_HOST_DEVICE constexpr int access_width(int bytes) {

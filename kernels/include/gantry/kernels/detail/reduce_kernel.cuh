@@ -80,7 +80,7 @@ GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
 template <class T, class Source, class Out, class Op>
 GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   using job_t = reduce_job_t<T, Source, Out, Op>;
-  __shared__ warp_totals_t<T, job_t::most_threads / warp_size> warps;
+  auto& warps = block_shared<warp_totals_t<T, job_t::most_threads / warp_size>>();
 
   const std::int64_t count = job.count.read();
   const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
@@ -168,7 +168,7 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
   cudaStream_t const stream = context.stream();
   tagged_words_t words(context, stream, shape.blocks > 1 ? slots_t<T>::words_for(shape.blocks) : 0,
                        returned != nullptr ? sizeof(T) : 0);
-  job.slots = {words.words(), words.epoch()};
+  job.slots.open(words, stream, context);
   job.mailbox = words.mailbox();
   launch_primitive(kernel, shape, stream, job);
   if (returned != nullptr) words.receive(returned);

@@ -11,6 +11,8 @@ namespace gantry::detail {
 
 template <class T, class Init, class Source, class Out, class Total, class Op>
 struct scan_job_t {
+  static constexpr bool covers_count = true;
+
   Source source;
   count_t count;
   Out out;
@@ -37,16 +39,15 @@ GANTRY_HOST_DEVICE T scan_step(partial_t<T>& running, const T& item, Op& op) {
 }
 
 template <class T, class Init, class Source, class Out, class Total, class Op>
-__global__ __launch_bounds__((tiles_t<T, T>::most_threads), (tiles_t<T, T>::least_blocks)) void scan_kernel(
-    scan_job_t<T, Init, Source, Out, Total, Op> job) {
+__global__ GANTRY_TILE_BOUNDS(T) void scan_kernel(scan_job_t<T, Init, Source, Out, Total, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
-    await_predecessor();
+    auto engine = job.tiles.start();
     const std::int64_t count = job.count.read();
     if constexpr (std::is_same_v<Init, T>) {
       if (count == 0 && blockIdx.x == 0 && threadIdx.x == 0) write_total(job.total, job.init);
     }
 
-    job.tiles.for_each(job.source, 0, count, [&](auto& engine, warp_tile_t<T>& tile, std::int64_t first) {
+    job.tiles.for_each(engine, job.source, 0, count, [&](warp_tile_t<T>& tile, std::int64_t first) {
       tile.await();
       partial_t<T> mine;
       tile.for_each([&](const T& item) { mine.append(job.op, item); });

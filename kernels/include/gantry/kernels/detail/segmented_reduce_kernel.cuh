@@ -5,25 +5,22 @@
 
 #include <cstdint>
 
+#include <gantry/kernels/detail/segment_ends.cuh>
 #include <gantry/kernels/detail/segment_heads.cuh>
-#include <gantry/kernels/detail/segments.cuh>
 #include <gantry/kernels/detail/tiles.cuh>
 
 namespace gantry::detail {
 
 template <class T, class Source, class Offsets, class Out, class Op>
 struct segmented_reduce_job_t {
-  static constexpr int most_threads = tuning::block_threads(sizeof(T));
-  using engine_t = look_back_t<carry_t<T>, most_threads / warp_size>;
-
   Source source;
   count_t count;
   segmentation_t<Offsets> segmentation;
   Out out;
   T init;
   Op op;
-  int run = 0;
-  slots_t<carry_t<T>> slots{};
+  tiles_t<T, carry_t<T>> tiles{};
+  std::int64_t turns = 0;  // In each, a block takes one stretch for each of its warps.
 
   GANTRY_DEVICE void finish(std::int64_t segment, const partial_t<T>& fold) {
     write(out, segment, fold.present ? combine(op, init, *fold) : init);
@@ -36,36 +33,48 @@ template <class T, class Job, class Segments>
 GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const stretch_t& stretch,
                                           partial_t<T>& opening) {
   join_carries_t<decltype(job.op)> join{job.op};
+  // A window's first ends are noted, which saves reading their offsets again.
+  constexpr int noted_ends = 256;
+  __shared__ std::uint16_t all_noted[tuning::block_threads(sizeof(T)) / warp_size][noted_ends];
+  std::uint16_t* const noted = all_noted[warp_id()];
   partial_t<T> open;
-  std::int64_t segment = stretch.from.segment;
-  for_each_window(stretch, warp_size * job.run, [&](std::int64_t first, int size) {
+  segment_ends_t ends(segments, stretch);
+  for_each_window(stretch, warp_size * job.tiles.run, [&](int first, int size) {
     heads_t heads;
-    warp_tile_t<T> tile(job.run, size);
-    tile.load(job.source, first);
-    const std::int64_t next =
-        segments.for_each_end(segment, stretch.to.segment, first, size,
-                              [&](std::int64_t /*segment*/, int end) { heads.mark(end); });
+    warp_tile_t<T> tile(job.tiles.run, size);
+    tile.load(job.source, stretch.first_item + first);
+    const int passed = ends.next();
+    ends.visit_up_to(first, size, [&](int segment, int end) {
+      heads.mark(end);
+      if (segment - passed < noted_ends) noted[segment - passed] = end;
+    });
+    const int ended = ends.next() - passed;
     tile.await();
 
-    auto lanes = heads.fold(tile, job.run, no_init_t{}, job.op);
+    auto lanes = heads.fold(tile, job.tiles.run, no_init_t{}, job.op);
     warp_scan(lanes, join);
-    if (next > segment) {
+    if (ended > 0) {
       const carry_t<T> before_lane = shuffle(*lanes, lane_id() - 1);
-      if (lanes.present)
+      if (lanes.present) {
         heads.scan(tile, lane_id() > 0 ? join(carry_t<T>{open}, before_lane).fold : open, no_init_t{},
                    job.op);
+      }
       __syncwarp();
-      for (std::int64_t mine = segment + lane_id(); mine < next; mine += warp_size) {
-        const std::int64_t end = min(segments.offset(mine + 1), first + size);
+      const auto finish = [&](int i, int begin, int end) {
         partial_t<T> fold;
-        if (end > max(segments.offset(mine), first)) fold.reset(tile[static_cast<int>(end - first) - 1]);
-        if (mine != stretch.from.segment) {
-          job.finish(mine, fold);
+        if (end > begin) fold.reset(tile[end - 1]);
+        if (passed + i > 0) {
+          job.finish(stretch.first_segment + (passed + i), fold);
         } else if (fold.present) {
           opening.reset(*fold);
         }
-      }
-      segment = next;
+      };
+      const auto end_of = [&](int i) { return clamp_to(ends.read(passed + i) - first, size); };
+      int i = lane_id();
+#pragma unroll 1
+      for (; i < min(ended, noted_ends); i += warp_size) finish(i, i > 0 ? noted[i - 1] : 0, noted[i]);
+#pragma unroll 1
+      for (; i < ended; i += warp_size) finish(i, end_of(i - 1), end_of(i));
     }
     const auto window = last_of(lanes);
     if (window.present) open.reset(*join(carry_t<T>{open}, *window).fold);
@@ -75,25 +84,22 @@ GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const st
 }
 
 template <class T, class Source, class Offsets, class Out, class Op>
-__global__ __launch_bounds__(tuning::block_threads(sizeof(T))) void segmented_reduce_kernel(
+__global__ GANTRY_TILE_BOUNDS(T) void segmented_reduce_kernel(
     segmented_reduce_job_t<T, Source, Offsets, Out, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
-    using engine_t = typename decltype(job)::engine_t;
-    __shared__ typename engine_t::shared_t shared;
-    await_predecessor();
+    auto engine = job.tiles.start();
     segments_t segments(job.segmentation, job.count.read());
-    engine_t engine(job.slots, shared);
-    engine.for_each_tile(gridDim.x, 1, [&](std::int64_t block) {
-      const stretch_t stretch =
-          segments.stretch(block * block_warps() + warp_id(), ceil_div(segments.work(), grid_warps()));
-      const bool cut = stretch.to.segment > stretch.from.segment;
+    const std::int64_t length = ceil_div(segments.work(), job.turns * block_warps());
+    engine.for_each_tile(job.turns, 1, [&](std::int64_t turn) {
+      const stretch_t stretch = segments.stretch(turn * block_warps() + warp_id(), length);
       partial_t<T> opening;
-      const carry_t<T> carry{reduce_stretch(job, segments, stretch, opening), cut};
+      const carry_t<T> carry{reduce_stretch(job, segments, stretch, opening), stretch.segments > 0};
 
       join_carries_t<Op> join{job.op};
       partial_t<carry_t<T>> before{carry_t<T>{}, true};
       engine.append_warp_prefix(before, {carry, true}, join);
-      if (cut && lane_id() == 0) job.finish(stretch.from.segment, join(*before, carry_t<T>{opening}).fold);
+      if (carry.cut && lane_id() == 0)
+        job.finish(stretch.first_segment, join(*before, carry_t<T>{opening}).fold);
     });
   }
 }
@@ -101,15 +107,11 @@ __global__ __launch_bounds__(tuning::block_threads(sizeof(T))) void segmented_re
 template <class T, class Source, class Offsets, class Out, class Op>
 void segmented_reduce_on_device(segmented_reduce_job_t<T, Source, Offsets, Out, Op> job, context_t& context) {
   const kernel_t kernel(segmented_reduce_kernel<T, Source, Offsets, Out, Op>, context);
-  const std::int64_t work = job.count.bound() + job.segmentation.segments.bound();
-  tuning::shape_t shape = tuning::streamed(kernel, work, {sizeof(T), heads_t::most_run});
-  tuning::cover_for_search(shape, kernel, work);
-  job.run = shape.run;
-
-  cudaStream_t const stream = context.stream();
-  const tagged_words_t words(context, stream, decltype(job)::engine_t::words_for(shape.blocks));
-  job.slots = {words.words(), words.epoch()};
-  launch_primitive(kernel, shape, stream, job);
+  const std::int64_t work = work_of(job.count.bound(), job.segmentation.segments.bound());
+  tuning::shape_t shape =
+      tuning::segmented_reduce(kernel, context.props(), work, {sizeof(T), heads_t::most_run});
+  shape.tiles = job.turns = std::max<std::int64_t>(shape.blocks, ceil_div(work, stretch_t::most_work));
+  launch_looking_back(kernel, shape, job, true, context);
 }
 
 }  // namespace gantry::detail

@@ -4,14 +4,16 @@
 
 #include <cstdint>
 
+#include <gantry/kernels/detail/segment_ends.cuh>
 #include <gantry/kernels/detail/segment_heads.cuh>
-#include <gantry/kernels/detail/segments.cuh>
 #include <gantry/kernels/detail/tiles.cuh>
 
 namespace gantry::detail {
 
 template <class T, class Init, class Source, class Offsets, class Out, class Op>
 struct segmented_scan_job_t {
+  static constexpr bool covers_count = false;  // The offsets say which items are scanned.
+
   Source source;
   count_t count;
   segmentation_t<Offsets> segmentation;
@@ -21,29 +23,39 @@ struct segmented_scan_job_t {
   tiles_t<T, carry_t<T>> tiles{};
 };
 
+/// Marks the segments that start among `count` items from `first` on.
+template <class Segments>
+GANTRY_DEVICE void mark_heads(const heads_t& heads, Segments& segments, std::int64_t first, int count) {
+  // More ends than any tile has items are mostly empty segments, whose run another search then passes.
+  constexpr int batch = 4096;
+  for (std::int64_t item = first, segment = 0;; segment += batch) {
+    segment = segments.first_reaching(item, segment);
+    const stretch_t stretch{first, segment, count, clamp_to(segments.count() - segment, batch)};
+    segment_ends_t ends(segments, stretch);
+    ends.visit_up_to(0, count - 1, [&](int /*segment*/, int end) { heads.mark(end); });
+    if (ends.next() < batch) return;
+    item = first + ends.read(batch - 1) + 1;
+  }
+}
+
 template <class T, class Init, class Source, class Offsets, class Out, class Op>
-__global__
-__launch_bounds__((tiles_t<T, T>::most_threads), (tiles_t<T, T>::least_blocks)) void segmented_scan_kernel(
+__global__ GANTRY_TILE_BOUNDS(T) void segmented_scan_kernel(
     segmented_scan_job_t<T, Init, Source, Offsets, Out, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
-    await_predecessor();
+    auto engine = job.tiles.start();
     segments_t segments(job.segmentation, job.count.read());
     join_carries_t<Op> join{job.op};
 
-    const auto scan_tile = [&](auto& engine, warp_tile_t<T>& tile, std::int64_t first) {
+    const auto scan_tile = [&](warp_tile_t<T>& tile, std::int64_t first) {
       heads_t heads;
-      if (tile.count() > 0) {
-        segments.template for_each_end<true>(segments.first_reaching(first), segments.count(), first,
-                                             tile.count() - 1,
-                                             [&](std::int64_t /*segment*/, int end) { heads.mark(end); });
-      }
+      if (tile.count() > 0) mark_heads(heads, segments, first, tile.count());
       tile.await();
       partial_t<carry_t<T>> before{carry_t<T>{start_of<T>(job.init)}, true};
       engine.append_prefix(before, heads.fold(tile, job.tiles.run, job.init, job.op), join);
       heads.scan(tile, (*before).fold, job.init, job.op);
       if (tile.count() > 0) tile.store(job.out + first);
     };
-    job.tiles.for_each(job.source, segments.begin(), segments.end(), scan_tile);
+    job.tiles.for_each(engine, job.source, segments.begin(), segments.end(), scan_tile);
   }
 }
 

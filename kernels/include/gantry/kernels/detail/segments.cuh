@@ -21,8 +21,8 @@ GANTRY_DEVICE std::int64_t partition_point(std::int64_t low, std::int64_t high, 
   while (__any_sync(all_lanes, low < high)) {
     const auto step = static_cast<std::int64_t>(static_cast<std::uint64_t>(high - low + lanes - 1) / lanes);
     const std::int64_t probe = low + (lane + 1) * step - 1;
-    const unsigned votes = __ballot_sync(all_lanes, low < high && probe < high && is_before(probe));
-    const int passed = min(__clz(static_cast<int>(__brev(~votes >> (lane_id() - lane)))), lanes);
+    const int passed =
+        min(leading_lanes(low < high && probe < high && is_before(probe), lane_id() - lane), lanes);
     if (low < high) {
       low += passed * step;
       high = min(high, low + step - 1);
@@ -31,16 +31,21 @@ GANTRY_DEVICE std::int64_t partition_point(std::int64_t low, std::int64_t high, 
   return low;
 }
 
-/// A place in the merge of the items with the segments' ends, where an end comes before the item at it.
-struct position_t {
-  std::int64_t item;
-  std::int64_t segment;
+/// A warp's share of the work: some items, and the segments that end among them.
+struct stretch_t {
+  /// No stretch has more work than this, so places within one are 32-bit.
+  static constexpr int most_work = 1 << 30;
+
+  std::int64_t first_item;
+  std::int64_t first_segment;
+  int items;
+  int segments;
 };
 
-struct stretch_t {
-  position_t from;
-  position_t to;
-};
+/// The work of the items and the segments' ends together. An end costs about as much as four items.
+GANTRY_HOST_DEVICE constexpr std::int64_t work_of(std::int64_t items, std::int64_t segments) {
+  return items + 4 * segments;
+}
 
 /// The arguments that describe segments.
 template <class Offsets>
@@ -65,8 +70,7 @@ class segments_t {
   /// The items that belong to a segment. Any others are left alone.
   GANTRY_HOST_DEVICE std::int64_t begin() const { return begin_; }
   GANTRY_HOST_DEVICE std::int64_t end() const { return end_; }
-  /// Each item and each end is one unit of work.
-  GANTRY_HOST_DEVICE std::int64_t work() const { return end_ - begin_ + count_; }
+  GANTRY_HOST_DEVICE std::int64_t work() const { return work_of(end_ - begin_, count_); }
   GANTRY_HOST_DEVICE std::int64_t offset(std::int64_t index) {
     return static_cast<std::int64_t>(offsets_(index));
   }
@@ -81,14 +85,18 @@ class segments_t {
     }
   }
 
-  /// Stretch `index` of those of `length` units each. Each half of the warp finds one end of it.
+  /// Stretch `index` of those of `length` work each, in the merge of the items with the ends, where an end
+  /// comes before the item at it. Each half of the warp finds one side of it.
   GANTRY_DEVICE stretch_t stretch(std::int64_t index, std::int64_t length) {
     const std::int64_t done = begin_ + min((index + lane_id() / 16) * length, work());
-    const std::int64_t segment =
-        partition_point<16>(max(done - end_, std::int64_t{0}), min(done - begin_, count_),
-                            [&](std::int64_t s) { return offset(s + 1) < done - s; });
-    const position_t mine{done - segment, segment};
-    return {shuffle(mine, 0), shuffle(mine, 16)};
+    const std::int64_t segment = partition_point<16>(
+        0, count_, [&](std::int64_t s) { return offset(s + 1) <= done - work_of(0, s + 1); });
+    const std::int64_t next_end = segment < count_ ? offset(segment + 1) : end_;
+    const std::int64_t item = clamp(min(done - work_of(0, segment), next_end), begin_, end_);
+    const std::int64_t first_item = shuffle(item, 0);
+    const std::int64_t first_segment = shuffle(segment, 0);
+    return {first_item, first_segment, clamp_to(shuffle(item, 16) - first_item, stretch_t::most_work),
+            clamp_to(shuffle(segment, 16) - first_segment, stretch_t::most_work)};
   }
 
   /// The first segment from `segment` on that ends at `item` or later.
@@ -96,36 +104,9 @@ class segments_t {
     return partition_point<warp_size>(segment, count_, [&](std::int64_t s) { return offset(s + 1) < item; });
   }
 
-  /// Lanes call `visit(s, end - first)` for the segments from `segment` up to `last` that end no later than
-  /// `first + size`. Returns the first other segment. With `skip_empty`, a long run of empty segments is
-  /// passed by a search, unvisited.
-  template <bool skip_empty = false, class Visit>
-  GANTRY_DEVICE std::int64_t for_each_end(std::int64_t segment, std::int64_t last, std::int64_t first,
-                                          int size, Visit visit) {
-    constexpr int rows = 4;
-    for (;;) {
-      const int left = clamp_to(last - segment, rows * warp_size);
-      if (left == 0) return segment;
-      std::int64_t ends[rows];
-#pragma unroll
-      for (int row = 0; row < rows; ++row)
-        ends[row] = offset(segment + 1 + min(row * warp_size + lane_id(), left - 1));
-#pragma unroll
-      for (int row = 0; row < rows; ++row) {
-        const bool inside = row * warp_size + lane_id() < left && ends[row] <= first + size;
-        const int taken = __clz(static_cast<int>(__brev(~__ballot_sync(all_lanes, inside))));
-        if (lane_id() < taken) visit(segment + lane_id(), static_cast<int>(max(ends[row], first) - first));
-        segment += taken;
-        if (taken < warp_size) return segment;
-      }
-      if constexpr (std::is_pointer_v<decltype(pointer_of(offsets_))>) {  // Ends are dense here.
-        if (lane_id() == 0)
-          prefetch(offsets_.items + segment,
-                   clamp_to(last - segment, 4 * rows * warp_size) * Offsets::item_bytes);
-      }
-      if (skip_empty && __all_sync(all_lanes, ends[0] == ends[rows - 1])) {
-        segment = first_reaching(shuffle(ends[0], 0) + 1, segment);
-      }
+  GANTRY_DEVICE void prefetch_offsets(std::int64_t first, int count) const {
+    if constexpr (std::is_pointer_v<decltype(pointer_of(offsets_))>) {
+      if (lane_id() == 0) prefetch(offsets_.items + first, count * Offsets::item_bytes);
     }
   }
 
@@ -140,18 +121,5 @@ class segments_t {
   std::int64_t begin_ = 0;
   std::int64_t end_ = 0;
 };
-
-/// Calls `visit(first, size)` for windows of up to `capacity` items that cover a stretch, and at least once.
-/// All but the first start on a multiple of 32 items, which keeps accesses aligned.
-template <class Visit>
-GANTRY_DEVICE void for_each_window(const stretch_t& stretch, int capacity, Visit visit) {
-  std::int64_t first = stretch.from.item;
-  do {  // NOLINT(*-avoid-do-while)
-    const int skew = static_cast<int>(first % warp_size);
-    const int size = clamp_to(stretch.to.item - first, capacity - skew);
-    visit(first, size);
-    first += size;
-  } while (first < stretch.to.item);
-}
 
 }  // namespace gantry::detail

@@ -39,7 +39,7 @@ template <int N, class Out>
 GANTRY_HOST_DEVICE int items_before_aligned(const Out& out) {
   if constexpr (N > 1) {
     constexpr int item_bytes = sizeof(*out);
-    constexpr int line_items = 8 * N;
+    constexpr int line_items = line_bytes / vector_bytes * N;
     return (line_items - misalignment(out, line_items * item_bytes) / item_bytes) % line_items;
   } else {
     return 0;

@@ -114,7 +114,8 @@ template <class Source, class Out>
 void transform_on_device(Source source, count_t count, Out out, context_t& context) {
   using access_t = sweep_shape_t<Source, Out>;
   const kernel_t kernel(transform_kernel<Source, Out>, context);
-  const auto shape = tuning::transform(kernel, count.bound(), access_t::pack_items, access_t::depth);
+  const auto shape = tuning::transform(kernel, count.bound(), access_t::pack_items,
+                                       tuning::transform_depth(access_t::pack_items, access_t::item_bytes));
   launch_primitive(kernel, shape, context.stream(), source, count, out, shape.run * warp_size);
 }
 

@@ -13,15 +13,16 @@
 
 #include <gantry/context/kernel.hpp>
 
-#ifndef GANTRY_KNOB
-#define GANTRY_KNOB(name, value) (value)
-#endif
-
 namespace gantry::detail::tuning {
 
 /// 64 bytes in flight for each thread cover the latency of memory.
 constexpr int loads_in_flight(int load_bytes) {
   return static_cast<int>(std::bit_floor<unsigned>(std::clamp(64 / load_bytes, 1, 16)));
+}
+
+/// Wide items need only half of that in a transform, which has stores in flight too.
+constexpr int transform_depth(int pack_items, int item_bytes) {
+  return loads_in_flight(pack_items * item_bytes * (item_bytes >= 8 ? 2 : 1));
 }
 
 /// The fewest items that fill whole 16-byte vectors, if they fit in a few registers.
@@ -76,21 +77,23 @@ inline int fit_threads(const kernel_t& kernel, int wanted, std::size_t thread_by
 
 inline constexpr int transform_threads = 128;
 
-/// An input too small to fill the card gets one pack for each thread, in case its operator is costly.
+/// Few packs for each thread keep the accesses of the whole card close together, which DRAM likes. An input
+/// too small to fill the card gets one pack for each thread, in case its operator is costly.
 inline shape_t transform(const kernel_t& kernel, std::int64_t count, int pack_items, int depth) {
   shape_t shape{.threads = fit_threads(kernel, transform_threads)};
   const std::int64_t resident = std::int64_t{kernel.resident_blocks(shape.threads, 0)} * shape.threads;
-  shape.run = pack_items * GANTRY_KNOB(t_depth, count / pack_items >= resident ? depth : 1);
+  shape.run = pack_items * (count / pack_items >= resident ? depth : 1);
   shape.cover(count, kernel.max_blocks());
   return shape;
 }
+
+/// The spare bytes of each warp's tile, which let it lie in a cache line as its source does.
+inline constexpr int tile_slack = 128;
 
 /// What is asked of a tile of `warp_tile_t`s.
 struct staging_t {
   int item_bytes;
   int most_run = std::numeric_limits<int>::max();
-  /// The kernel's bound, or fewer where more warps would not hide more latency.
-  int threads = block_threads(item_bytes);
 };
 
 /// A tile of up to `tile_bytes` that is no larger than `count` needs.
@@ -98,72 +101,84 @@ inline shape_t staged(const kernel_t& kernel, std::int64_t count, const staging_
                       std::size_t tile_bytes) {
   const int pack_items = run_pack_items(staging.item_bytes);
   const std::size_t pack_bytes = static_cast<std::size_t>(pack_items) * staging.item_bytes;
-  shape_t shape{.threads = fit_threads(kernel, staging.threads, pack_bytes)};
-  const auto room =
-      static_cast<int>(std::min(tile_bytes, kernel.max_shared_bytes()) / (pack_bytes * shape.threads));
+  shape_t shape{.threads =
+                    fit_threads(kernel, block_threads(staging.item_bytes), pack_bytes + tile_slack / 32)};
+  const std::size_t slack = shape.threads / 32 * tile_slack;
+  const auto room = static_cast<int>(std::min(tile_bytes, kernel.max_shared_bytes() - slack) /
+                                     (pack_bytes * shape.threads));
   const int most_packs = std::max(std::min(room, staging.most_run / pack_items) - 1, 0) | 1;
   const std::int64_t needed_packs = (count - 1) / (shape.threads * pack_items) + 1;
   shape.run = pack_items * static_cast<int>(std::min<std::int64_t>(needed_packs | 1, most_packs));
-  shape.shared_bytes = static_cast<std::size_t>(shape.tile_items()) * staging.item_bytes;
+  shape.shared_bytes = static_cast<std::size_t>(shape.tile_items()) * staging.item_bytes + slack;
   return shape;
 }
 
 inline constexpr int unordered_reduce_threads = 512;
 
-/// One block is quickest for as much as it reads in the time that blocks take to meet. Beyond that, blocks
-/// fill the card, in up to four waves that even out their ends.
-inline void cover_for_reduce(shape_t& shape, const kernel_t& kernel, std::int64_t count, int item_bytes) {
-  if (count <= 64 * 1024 / std::max(item_bytes, 4)) return shape.cover(count, 1);
+/// Covers `work` with one wave of blocks, or with up to four of at least `tiles_each` tiles to a block, which
+/// evens out their ends.
+inline void cover_in_waves(shape_t& shape, const kernel_t& kernel, std::int64_t work, int tiles_each) {
   const std::int64_t resident = kernel.resident_blocks(shape.threads, shape.shared_bytes);
   const std::int64_t waves =
-      GANTRY_KNOB(r_waves, std::clamp<std::int64_t>(count / shape.tile_items() / resident / 24, 1, 4));
-  shape.cover(count, std::min<std::int64_t>(resident * waves, kernel.max_blocks()));
+      std::clamp<std::int64_t>(work / (resident * shape.tile_items() * tiles_each), 1, 4);
+  shape.cover(work, std::min<std::int64_t>(resident * waves, kernel.max_blocks()));
+}
+
+/// One block is quickest for as much as it reads in the time that blocks take to meet.
+inline shape_t reduce(shape_t shape, const kernel_t& kernel, std::int64_t count, int item_bytes) {
+  count <= 64 * 1024 / std::max(item_bytes, 4) ? shape.cover(count, 1)
+                                               : cover_in_waves(shape, kernel, count, 24);
+  return shape;
 }
 
 inline shape_t unordered_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes, int run) {
-  shape_t shape{.threads = fit_threads(kernel, unordered_reduce_threads), .run = run};
-  cover_for_reduce(shape, kernel, count, item_bytes);
-  return shape;
+  const auto wanted = static_cast<int>(std::min<std::int64_t>(count / run + 32, unordered_reduce_threads));
+  return reduce({.threads = fit_threads(kernel, wanted), .run = run}, kernel, count, item_bytes);
 }
 
-/// For kernels whose warps each work through a long stretch: five packs to a run leave room for all the
-/// warps that an SM can hold.
-inline shape_t streamed(const kernel_t& kernel, std::int64_t count, const staging_t& staging) {
-  const std::size_t run_bytes =
-      GANTRY_KNOB(o_tile, 5) * run_pack_items(staging.item_bytes) * staging.item_bytes;
-  return staged(kernel, count, staging, std::min<std::size_t>(run_bytes * staging.threads, 64 * 1024));
+/// For kernels whose warps each work through a long stretch, `packs` to a lane at a time.
+inline shape_t streamed(const kernel_t& kernel, std::int64_t count, const staging_t& staging, int packs) {
+  const std::size_t run_bytes = packs * run_pack_items(staging.item_bytes) * staging.item_bytes;
+  return staged(kernel, count, staging,
+                std::min<std::size_t>(run_bytes * block_threads(staging.item_bytes), 64 * 1024));
 }
 
+/// Five packs leave room for all the warps that an SM can hold.
 inline shape_t ordered_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes) {
-  shape_t shape = streamed(kernel, count, {item_bytes});
-  cover_for_reduce(shape, kernel, count, item_bytes);
+  return reduce(streamed(kernel, count, {item_bytes}, 5), kernel, count, item_bytes);
+}
+
+/// One wave, since each block both searches for its stretch and looks back. Registers limit the warps here,
+/// which leaves room for longer runs. A small input gets shorter ones, and so more warps.
+inline shape_t segmented_reduce(const kernel_t& kernel, const cudaDeviceProp& props, std::int64_t work,
+                                const staging_t& staging) {
+  shape_t shape = streamed(kernel, 8 * work / std::max(props.multiProcessorCount, 1), staging, 7);
+  shape.cover(work, kernel.resident_blocks(shape.threads, shape.shared_bytes));
   return shape;
 }
 
-/// For kernels whose warps each search for their stretch of `work`: one wave, so each searches once.
-inline void cover_for_search(shape_t& shape, const kernel_t& kernel, std::int64_t work) {
-  const int resident = kernel.resident_blocks(shape.threads, shape.shared_bytes);
-  shape.cover(work, std::min<std::int64_t>(resident * GANTRY_KNOB(r_waves, 1), kernel.max_blocks()));
+/// Items and ends differ in cost, so short stretches in several waves are the most even.
+inline shape_t load_balance(const kernel_t& kernel, std::int64_t work) {
+  shape_t shape = streamed(kernel, work, {sizeof(int)}, 7);
+  cover_in_waves(shape, kernel, work, 4);
+  return shape;
 }
 
 /// Large tiles spread the cost of looking back, and four to an SM keep its memory busy meanwhile; wide items
 /// need two, for runs of a useful length. A smaller input is shared out so that it takes one wave.
 inline shape_t look_back(const kernel_t& kernel, const cudaDeviceProp& props, std::int64_t count,
-                         staging_t staging) {
+                         const staging_t& staging) {
   const int per_sm = staging.item_bytes <= 32 ? 4 : 2;
-  const std::int64_t largest = static_cast<std::int64_t>(props.sharedMemPerMultiprocessor) / per_sm - 3072;
+  const std::int64_t largest = static_cast<std::int64_t>(props.sharedMemPerMultiprocessor) / per_sm - 4608;
   const std::int64_t share =
       std::min(count / (std::max(props.multiProcessorCount, 1) * per_sm), largest) * staging.item_bytes;
   const std::int64_t tile_bytes = std::max<std::int64_t>(std::min(share + 8192, largest), 20 * 1024);
-  staging.threads = GANTRY_KNOB(s_threads, staging.threads);
-  shape_t shape = staged(kernel, count, staging, GANTRY_KNOB(s_tile, tile_bytes));
+  shape_t shape = staged(kernel, count, staging, tile_bytes);
   shape.cover(count, kernel.max_blocks());
   return shape;
 }
 
 /// How far ahead tiles are prefetched: far enough to hide memory's latency, near enough to stay in L2.
-inline int prefetch_bytes(const cudaDeviceProp& props) {
-  return GANTRY_KNOB(s_ahead, props.l2CacheSize / 16);
-}
+inline int prefetch_bytes(const cudaDeviceProp& props) { return props.l2CacheSize / 16; }
 
 }  // namespace gantry::detail::tuning

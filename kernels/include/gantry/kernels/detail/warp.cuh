@@ -19,12 +19,22 @@ GANTRY_DEVICE int block_warps() { return static_cast<int>(blockDim.x) / warp_siz
 GANTRY_DEVICE std::int64_t grid_warp_id() { return std::int64_t{blockIdx.x} * block_warps() + warp_id(); }
 GANTRY_DEVICE std::int64_t grid_warps() { return std::int64_t{gridDim.x} * block_warps(); }
 
+/// The block's one `T` in shared memory, unconstructed: nvcc warns of any item with a default constructor.
+template <class T>
+GANTRY_DEVICE T& block_shared() {
+  alignas(T) __shared__ unsigned char bytes[sizeof(T)];
+  return *reinterpret_cast<T*>(bytes);
+}
+
 /// The item of lane `lane`, taken modulo 32.
 template <class T>
 GANTRY_DEVICE T shuffle(const T& item, int lane) {
   pack_t<T> pack = to_words(item);
 #pragma unroll pack_t < T> ::unroll
-  for (std::uint32_t& word : pack.words) word = __shfl_sync(all_lanes, word, lane);
+  for (int i = 0; i < pack.size;
+       ++i) {  // NOLINT(*-loop-convert): a range-for puts the words in local memory.
+    pack.words[i] = __shfl_sync(all_lanes, pack.words[i], lane);
+  }
   return pack.get();
 }
 
@@ -44,6 +54,11 @@ GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
 template <class T>
 GANTRY_DEVICE int lanes_with(const partial_t<T>& mine) {
   return __popc(__ballot_sync(all_lanes, mine.present));
+}
+
+/// How many lanes in a row, from `first` on, vote true.
+GANTRY_DEVICE int leading_lanes(bool vote, int first = 0) {
+  return __clz(static_cast<int>(__brev(~__ballot_sync(all_lanes, vote) >> first)));
 }
 
 /// One fold for each warp of a block, in shared memory.

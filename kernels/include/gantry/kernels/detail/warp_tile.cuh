@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include <gantry/kernels/detail/arch.cuh>
+#include <gantry/kernels/detail/async_load.cuh>
 #include <gantry/kernels/detail/sweep.cuh>
 #include <gantry/kernels/detail/tuning.hpp>
 #include <gantry/kernels/detail/warp.cuh>
@@ -15,7 +16,7 @@
 namespace gantry::detail {
 
 GANTRY_DEVICE char* dynamic_shared() {
-  extern __shared__ uint4 gantry_dynamic_shared[];
+  extern __shared__ __align__(line_bytes) uint4 gantry_dynamic_shared[];
   return reinterpret_cast<char*>(gantry_dynamic_shared);
 }
 
@@ -26,10 +27,11 @@ class warp_tile_t {
 
   /// Each lane's run has room for `run` items, and the warp holds the first `count` of its 32 runs.
   GANTRY_DEVICE warp_tile_t(int run, std::int64_t count)
-      : bytes_(dynamic_shared() + warp_id() * warp_size * run * sizeof(T)),
+      : bytes_(dynamic_shared() + warp_id() * (warp_size * run * sizeof(T) + tuning::tile_slack)),
         run_(run),
         count_(clamp_to(count, warp_size * run)) {}
 
+  GANTRY_DEVICE T* data() const { return reinterpret_cast<T*>(bytes_); }
   GANTRY_DEVICE int count() const { return count_; }
   /// The length of this lane's run.
   GANTRY_DEVICE int mine() const { return clamp_to(count_ - lane_id() * run_, run_); }
@@ -38,17 +40,18 @@ class warp_tile_t {
   template <class Source>
   GANTRY_DEVICE void load(Source& source, std::int64_t first) {
     if constexpr (std::is_same_v<decltype(pointer_of(source)), const T*>) {
-      load_words(reinterpret_cast<const word_t*>(source.items + first));
+      if constexpr (has_async_copy) {
+        bytes_ = loading_.start(bytes_, source.items + first, count_ * sizeof(T));
+      } else {
+        copy_words<store_t::shared>(bytes_, source.items + first);
+      }
     } else {
       constexpr int depth = tuning::staging_depth(sizeof(T), sweep_shape_t<Source, T*>::pack_items);
       map<store_t::shared, depth>(source, first, count_, reinterpret_cast<T*>(bytes_));
     }
   }
 
-  GANTRY_DEVICE void await() const {
-    await_async_copies();
-    __syncwarp();
-  }
+  GANTRY_DEVICE void await() const { loading_.finish(bytes_, count_ * sizeof(T)); }
 
   template <class Out>
   GANTRY_DEVICE void store(Out out) const {
@@ -56,11 +59,11 @@ class warp_tile_t {
     if constexpr (!std::is_same_v<Out, T*>) {
       iterator_source_t<const T*> items{reinterpret_cast<const T*>(bytes_)};
       map<store_t::streaming>(items, 0, count_, out);
-    } else if (has_bulk_copy && is_whole_vectors(out)) {
+    } else if (has_bulk_copy && misalignment(out, sector_bytes) == misalignment(bytes_, sector_bytes) &&
+               count_ * sizeof(T) % vector_bytes == 0) {
       store_bulk(out, bytes_, count_ * sizeof(T));
     } else {
-      iterator_source_t<const word_t*> words{reinterpret_cast<const word_t*>(bytes_)};
-      map<store_t::streaming>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(out));
+      copy_words<store_t::streaming>(out, bytes_);
     }
   }
 
@@ -133,32 +136,12 @@ class warp_tile_t {
   }
 
  private:
-  // Items that need no conversion move as words, whatever their size.
-  using word_t = access_t<(alignof(T) < 4 ? alignof(T) : 4)>;
-  static constexpr int item_words = sizeof(T) / sizeof(word_t);
-
-  GANTRY_DEVICE bool is_whole_vectors(const void* address) const {
-    return misalignment(address, vector_bytes) == 0 && count_ * sizeof(T) % vector_bytes == 0;
-  }
-
-  GANTRY_DEVICE void load_words(const word_t* from) {
-    const int bytes = count_ * sizeof(T);
-    if (has_async_copy && is_whole_vectors(from)) {
-      load_async<vector_bytes>(from, bytes);
-    } else if constexpr (has_async_copy && sizeof(word_t) == 4) {
-      load_async<pack_t<T>::item_width>(from, bytes);
-    } else {
-      iterator_source_t<const word_t*> words{from};
-      map<store_t::shared>(words, 0, count_ * item_words, reinterpret_cast<word_t*>(bytes_));
-    }
-  }
-
-  template <int step>
-  GANTRY_DEVICE void load_async(const void* from, int bytes) {
-#pragma unroll 4
-    for (int at = lane_id() * step; at < bytes; at += warp_size * step) {
-      copy_async<step>(bytes_ + at, static_cast<const char*>(from) + at);
-    }
+  /// Items that need no conversion move as words, whatever their size.
+  template <store_t kind>
+  GANTRY_DEVICE void copy_words(void* to, const void* from) const {
+    using word_t = access_t<pack_t<T>::item_width>;
+    iterator_source_t<const word_t*> words{static_cast<const word_t*>(from)};
+    map<kind>(words, 0, count_ * sizeof(T) / sizeof(word_t), static_cast<word_t*>(to));
   }
 
   template <class Step>
@@ -179,6 +162,7 @@ class warp_tile_t {
   char* bytes_;
   int run_;
   int count_;
+  async_load_t loading_;
 };
 
 }  // namespace gantry::detail

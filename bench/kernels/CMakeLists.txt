@@ -1,0 +1,1 @@
+gantry_bench(kernels SOURCES contest.cpp host.cu irregular.cu regular.cu)

@@ -1,0 +1,43 @@
+#pragma once
+
+// One primitive beside one peer, on the same stream and the same data.
+
+#include <cstddef>
+#include <functional>
+#include <sstream>
+#include <string>
+
+#include <gantry/context.hpp>
+
+#include "support/bench.hpp"
+
+namespace gantry::bench {
+
+/// The parts of a case's name, joined. nvcc cannot compile fmt 9.
+std::string name_of(const auto&... parts) { return (std::ostringstream() << ... << parts).str(); }
+
+/// A caching context that all the cases share, so that their buffers are mapped once.
+context_t& shared_context();
+
+/// A CUB call with its scratch allocated.
+std::function<void()> with_scratch(const std::function<cudaError_t(void*, std::size_t&)>& call);
+
+struct setting_t {
+  bool offset = false;
+  bool every_context = false;  ///< The standard context and a bare custom one too.
+  bool in_graph = false;       ///< Both sides replay a graph of several calls.
+};
+
+struct contest_t {
+  std::size_t floor_bytes;
+  void* result;  ///< Ours. It is overwritten with junk before each contender.
+  std::size_t result_bytes;
+  std::function<bool()> check;
+  std::string peer = "cub";
+
+  /// Small work is timed queued, and large work by events.
+  void run(case_t& c, const setting_t& setting, const std::function<void(context_t&)>& ours,
+           const std::function<void()>& theirs) const;
+};
+
+}  // namespace gantry::bench

@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Draws rate against size, beside CUB, from the sweep in the benchmark's JSON. Prints the worst ratios."""
+
+import argparse
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+PRIMITIVES = ("transform", "reduce", "scan")
+SHOWN = {"u8": "tab:orange", "f32": "tab:blue", "matrix": "tab:green"}
+
+
+@dataclass(frozen=True, order=True)
+class Point:
+    moved_bytes: float
+    ours: float
+    cub: float
+    name: str
+
+    @property
+    def ratio(self) -> float:
+        return self.cub / self.ours
+
+
+Series = dict[str, list[Point]]
+
+
+def read_sweep(path: Path) -> tuple[str, dict[str, Series]]:
+    """A title, and each primitive's series by item. The times are those of the caching context."""
+    results = json.loads(path.read_text())
+    sweep: dict[str, Series] = defaultdict(lambda: defaultdict(list))
+    for case in results["benchmarks"]:
+        parts = case["name"].split("/")
+        if parts[0] == "sweep" and "ours:caching" in case:
+            moved = case["floor"] * case["copy_rate"]
+            point = Point(moved, case["ours:caching"], case["peer:cub"], "/".join(parts[1:4]))
+            sweep[parts[1]][parts[2]].append(point)
+    return f"{results['context']['card']}, CCCL {results['context']['cccl']}", sweep
+
+
+def draw_rates(axes: Axes, series: Series) -> None:
+    for item, colour in SHOWN.items():
+        points = sorted(series.get(item, []))
+        sizes = [point.moved_bytes for point in points]
+        axes.plot(sizes, [p.moved_bytes / p.ours / 1e9 for p in points], "o-", c=colour, ms=3, label=item)
+        axes.plot(sizes, [p.moved_bytes / p.cub / 1e9 for p in points], "--", c=colour, label=f"{item}, CUB")
+
+
+def draw_ratios(axes: Axes, series: Series, worst: Point) -> None:
+    for points in series.values():
+        ordered = sorted(points)
+        axes.plot([p.moved_bytes for p in ordered], [p.ratio for p in ordered], c="tab:gray", lw=0.7)
+    axes.axhline(1, c="black", lw=1)
+    axes.plot(worst.moved_bytes, worst.ratio, "o", c="tab:red", label=f"worst: {worst.ratio:.2f}x, {worst.name}")
+    axes.set(xscale="log", xlabel="bytes read and written", ylim=(0, 4))
+    axes.legend(loc="lower left", fontsize=8)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="from ./run bench --benchmark_out=FILE")
+    parser.add_argument("picture", type=Path, help="the .svg or .png to write")
+    arguments = parser.parse_args()
+    title, sweep = read_sweep(arguments.results)
+    if any(primitive not in sweep for primitive in PRIMITIVES):
+        parser.error(f"{arguments.results} lacks the sweep: run it on a GPU with --benchmark_filter=sweep")
+
+    matplotlib.rcParams["svg.fonttype"] = "none"
+    figure = Figure(figsize=(12, 6.5), layout="constrained")
+    figure.suptitle(title)
+    for column, primitive in enumerate(PRIMITIVES):
+        points = [point for series in sweep[primitive].values() for point in series]
+        worst = min(points, key=lambda point: point.ratio)
+        slow = sum(point.ratio < 0.95 for point in points)
+        print(f"{primitive}: {len(points)} cases, {slow} under 0.95x, worst {worst.ratio:.2f}x at {worst.name}")
+
+        rates = figure.add_subplot(2, 3, column + 1, title=primitive, xscale="log", ylabel="GB/s")
+        draw_rates(rates, sweep[primitive])
+        rates.legend(loc="upper left", fontsize=8)
+        ratios = figure.add_subplot(2, 3, column + 4, sharex=rates, ylabel="CUB's time over Gantry's, all series")
+        draw_ratios(ratios, sweep[primitive], worst)
+    figure.savefig(arguments.picture, metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()
