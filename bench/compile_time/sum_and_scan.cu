@@ -1,6 +1,6 @@
 // One reduce and one scan, on the library that measure.py chooses.
 
-#if defined(ON_CUB)
+#ifdef ON_CUB
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 

@@ -38,8 +38,9 @@ const registrar_t cases([] {
       "transform",
       [](const items_t& in, items_t& out, context_t& on) { gantry::transform(in, out, std::negate<>{}, on); },
       [](const items_t& in, items_t& out) {
+        // NOLINTNEXTLINE(*-use-ranges): nvcc rejects std::ranges::transform here.
         std::transform(in.begin(), in.end(), out.begin(), std::negate<>{});
-      });  // NOLINT(*-use-ranges): nvcc rejects it.
+      });
   add(
       "reduce", [](const items_t& in, items_t& out, context_t& on) { out[0] = gantry::reduce(in, on); },
       [](const items_t& in, items_t& out) { out[0] = std::accumulate(in.begin(), in.end(), 0U); });

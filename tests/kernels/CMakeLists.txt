@@ -1,13 +1,23 @@
-foreach(name calls segments shapes state types)
-  gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
-endforeach()
-foreach(name searches sorts)
+foreach(name calls searches segments shapes sorts state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
 
 add_test(NAME kernels.launch_blocking.gpu COMMAND test_kernels_state --run_test=state/scans_on_32* -- gpu)
-set_tests_properties(kernels.launch_blocking.gpu PROPERTIES
-  ENVIRONMENT CUDA_LAUNCH_BLOCKING=1 LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 600)
+gantry_runs_on(gpu kernels.launch_blocking.gpu)
+set_tests_properties(kernels.launch_blocking.gpu PROPERTIES ENVIRONMENT CUDA_LAUNCH_BLOCKING=1)
+
+find_program(GANTRY_COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
+if(GANTRY_COMPUTE_SANITIZER)
+  foreach(tool memcheck racecheck synccheck)
+    foreach(name segments shapes)
+      add_test(NAME kernels.${tool}_${name}.gpu
+               COMMAND ${GANTRY_COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
+                       $<TARGET_FILE:test_kernels_${name}> --run_test=${name}/each_path_once* -- gpu)
+      gantry_runs_on(gpu kernels.${tool}_${name}.gpu)
+      set_tests_properties(kernels.${tool}_${name}.gpu PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+    endforeach()
+  endforeach()
+endif()
 
 foreach(architecture 75 90)
   add_library(test_kernels_sm_${architecture} OBJECT one_architecture.cu)
@@ -22,6 +32,7 @@ gantry_test(kernels.link_90_75 SOURCES two_architectures.cpp ON gpu)
 target_link_libraries(test_kernels_link_90_75 PRIVATE test_kernels_sm_90 test_kernels_sm_75)
 
 add_library(test_kernels_misuse OBJECT EXCLUDE_FROM_ALL misuse.cu)
+set_target_properties(test_kernels_misuse PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Lint sees no MISUSE.
 target_compile_definitions(test_kernels_misuse PRIVATE MISUSE)
 target_link_libraries(test_kernels_misuse PRIVATE gantry::gantry)
 add_test(NAME kernels.misuse.host

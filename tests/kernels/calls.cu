@@ -23,8 +23,8 @@ void check_transform(Op op, context_t& context) {
     const int b_offset = offset * 7 % 16;
     const auto as = random_items<A>(count + offset, 1);
     const auto bs = random_items<B>(count + b_offset, 2);
-    std::vector<T> expected;
-    for (int i = 0; i < count; ++i) expected.push_back(static_cast<T>(op(as[offset + i], bs[b_offset + i])));
+    std::vector<T> expected(count);
+    for (int i = 0; i < count; ++i) expected[i] = static_cast<T>(op(as[offset + i], bs[b_offset + i]));
     const auto a = to_mem(as, context);
     const auto b = to_mem(bs, context);
     const guarded_t<T> out(count, offset * 5 % 16, context);
@@ -42,8 +42,8 @@ void check_index_forms(context_t& context) {
       return affine_t<uint32_t>{static_cast<uint32_t>(i * 7919), static_cast<uint32_t>(i)};
     };
     const auto index = GANTRY_LAMBDA(int i) { return ++seen[i], i; };
-    std::vector<affine_t<uint32_t>> items;
-    for (uint32_t i = 0; i < calls.size(); ++i) items.push_back({i * 7919, i});
+    std::vector<affine_t<uint32_t>> items(count);
+    for (uint32_t i = 0; i < items.size(); ++i) items[i] = {i * 7919, i};
     constexpr affine_t<uint32_t> identity{1, 0};
     const auto folds = serial_folds(items, identity, times_t{});
 
@@ -106,6 +106,20 @@ BOOST_AUTO_TEST_CASE(whole_buffers) {
     BOOST_CHECK_EXCEPTION(transform(x, std::span(x.data(), 3), std::negate<>{}, context),
                           std::invalid_argument, differ);
   });
+}
+
+BOOST_AUTO_TEST_CASE(buffers_out_of_reach_are_refused, *gpu_only()) {
+  standard_context_t gpu;
+  host_context_t host;
+  const std::vector items{1, 2};
+  BOOST_CHECK_EXCEPTION(gantry::reduce(to_mem(items, gpu), host), std::invalid_argument,
+                        says("cannot reach"));
+  if (gpu.props().pageableMemoryAccess == 0) {
+    BOOST_CHECK_EXCEPTION(gantry::reduce(items, gpu), std::invalid_argument, says("cannot reach"));
+    BOOST_CHECK_EXCEPTION(gantry::reduce(to_mem(items, host), gpu), std::invalid_argument,
+                          says("cannot reach"));
+  }
+  BOOST_TEST(gantry::reduce(to_mem(items, gpu, memory_space_host), gpu) == 3);
 }
 
 BOOST_AUTO_TEST_CASE(the_first_extreme_wins) {

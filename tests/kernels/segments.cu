@@ -4,6 +4,8 @@
 #include <random>
 #include <span>
 
+#include <gantry/alloc.hpp>
+
 #include "kernels/checks.cuh"
 
 using namespace gantry;
@@ -283,6 +285,17 @@ BOOST_AUTO_TEST_CASE(bad_offsets_are_named_and_do_no_harm) {
       BOOST_TEST(reduce(owners.data(), count, 0, cuda::maximum<>{}, context) < segments);
     }
   });
+}
+
+BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
+  caching_context_t context;
+  const offsets_t offsets = offsets_of(6000, [](int s) { return s == 100 ? 9000 : s / 5000 * (s % 50); }, 3);
+  check_segmented<affine_t<uint32_t>, int, times_t>(offsets, context);
+  check_segmented<uint8_t, int64_t, plus<>>(offsets, context);
+  check_load_balancing(offsets, context);
+  check_index_compact(context);
+  const auto bytes = fill<uint8_t>(1, 50'000, context);
+  BOOST_TEST(compact(bytes.data() + 1, 49'999, bytes.data() + 1, low_byte_below_t{2}, context) == 49'999);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

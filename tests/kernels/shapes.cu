@@ -3,6 +3,8 @@
 #include <functional>
 #include <random>
 
+#include <gantry/alloc.hpp>
+
 #include "kernels/checks.cuh"
 
 using namespace gantry;
@@ -96,6 +98,16 @@ BOOST_AUTO_TEST_CASE(random_sizes_types_offsets_and_operators) {
           context);
     }
   });
+}
+
+BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
+  caching_context_t roomy;
+  cramped_context_t cramped;
+  for (const kind_t& items : kinds) {
+    items.check({777}, roomy);
+    items.check({70'001 / items.item_bytes, 1, 3}, roomy);
+  }
+  kinds[2].check({300'000}, cramped);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -175,8 +175,8 @@ BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
 BOOST_AUTO_TEST_CASE(scans_on_32_streams_beside_a_hog, *gpu_only()) {
   bare_context_t other;
   std::vector<standard_context_t> contexts(32);
-  std::vector<mem_t<int>> buffers;
-  for (auto& context : contexts) buffers.push_back(fill(1, 3'000'000, context));
+  std::vector<mem_t<int>> buffers(32);
+  for (int i = 0; i < 32; ++i) buffers[i] = fill(1, 3'000'000, contexts[i]);
   hog(other, 20);
   for (const auto& ones : buffers) inclusive_scan(ones, ones, ones.context());
   for (const auto& ranks : buffers)
@@ -189,8 +189,8 @@ BOOST_AUTO_TEST_CASE(a_context_whose_stream_changes, *gpu_only()) {
     cudaStream_t chosen = nullptr;
   } context;
   bare_context_t other;
-  std::vector<mem_t<int>> buffers;
-  for (int i = 0; i < 8; ++i) buffers.push_back(fill(1, 4'000'000, context));
+  std::vector<mem_t<int>> buffers(8);
+  for (auto& ones : buffers) ones = fill(1, 4'000'000, context);
   context.synchronize();
   for (int i = 0; i < 8; ++i) {
     context.chosen = i % 2 == 0 ? nullptr : other.stream();

@@ -31,6 +31,11 @@ struct device_plus_t {
   __device__ int operator()(int a, int b) const { return a + b; }
 };
 
+/// The host sees `void` for its result.
+struct deduced_three_t {
+  __device__ auto operator()(int64_t /*index*/) const { return std::uint8_t{3}; }
+};
+
 /// An item that an operator can tell from junk.
 struct tagged_t {
   static constexpr unsigned real = 0x600dda7a;
@@ -63,7 +68,7 @@ void check_half(context_t& context) {
 }
 
 /// Right on a GPU, and refused on the host.
-void check_device_only(context_t& context, auto call) {
+void check_device_only(context_t& context, const auto& call) {
   if (context.is_host()) {
     BOOST_CHECK_EXCEPTION(call(), std::invalid_argument, says("cannot run on a host context"));
   } else {
@@ -81,10 +86,13 @@ void check_device_callables(context_t& context) {
   const auto add = [] __device__(int a, int b) { return a + b; };
   const auto scale = [] __device__(int a) { return a * 1000; };
   const auto store = [=] __device__(int i) { result[i] = 3000; };
-  const auto last_after = [&](auto work) { return [=, &out] { return work(), from_mem(out).back(); }; };
+  const auto last_after = [&](const auto& work) {
+    return [=, &out] { return work(), from_mem(out).back(); };
+  };
 
   check_device_only(context, [&] { return transform_reduce(read, 1000, 0, add, context); });
   check_device_only(context, [&] { return reduce(in, 1000, 0, device_plus_t{}, context); });
+  check_device_only(context, [&] { return transform_reduce(deduced_three_t{}, 1000, 0, add, context); });
   check_device_only(context,
                     [&] { return reduce(sums.data(), 1000, device_sum_t{0}, plus<>{}, context).value; });
   for (const auto& work : std::vector<std::function<void()>>{

@@ -59,7 +59,7 @@ struct pick_arg_t {
 };
 
 template <bool largest, class In, class Out>
-void arg_reduce(In in, count_t count, Out out, bool returned, context_t& context) {
+void arg_reduce(In in, const count_t& count, Out out, bool returned, context_t& context) {
   using T = item_of_t<In>;
   const auto source = read_from(in);
   check_apart(extent("the output", out, 1), {extent("the input", pointer_of(source), count.bound())});
@@ -68,7 +68,7 @@ void arg_reduce(In in, count_t count, Out out, bool returned, context_t& context
 }
 
 template <bool largest, class In>
-auto arg_reduce_and_return(In in, count_t count, context_t& context) {
+auto arg_reduce_and_return(In in, const count_t& count, context_t& context) {
   arg_t<item_of_t<In>> result{};
   arg_reduce<largest>(in, count, &result, true, context);
   return result;

@@ -19,8 +19,8 @@ inline extent_t first_block_of(extent_t out) {
 
 /// Leaves the number kept in `*kept`, which is `returned` where that is not null.
 template <class Source, class Out, class Predicate, class Kept>
-void compact_to(Source source, count_t count, Out out, Predicate predicate, Kept kept, std::int64_t* returned,
-                context_t& context) {
+void compact_to(Source source, const count_t& count, Out out, Predicate predicate, Kept kept,
+                std::int64_t* returned, context_t& context) {
   using T =
       std::conditional_t<std::is_void_v<typename Source::item_t>, written_by_t<Out>, typename Source::item_t>;
   if constexpr (check_accumulator<T>()) {
@@ -54,7 +54,7 @@ void compact_to(Source source, count_t count, Out out, Predicate predicate, Kept
 }
 
 template <class Source, class Out, class Predicate>
-std::int64_t compact_and_return(Source source, count_t count, Out out, Predicate predicate,
+std::int64_t compact_and_return(Source source, const count_t& count, Out out, Predicate predicate,
                                 context_t& context) {
   std::int64_t kept = 0;
   compact_to(source, count, unwrap(out), portable(predicate), &kept, &kept, context);

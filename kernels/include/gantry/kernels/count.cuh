@@ -10,7 +10,7 @@ namespace gantry {
 /// How many items a primitive works on: any integer, or the result of `count_at`.
 class count_t {
  public:
-  count_t(std::int64_t count) : bound_(count) {
+  count_t(std::int64_t count) : bound_(count) {  // NOLINT(*-explicit-constructor)
     if (count < 0) refuse_negative(count);
   }
 
@@ -31,16 +31,20 @@ class count_t {
   /// The count itself. Call it where the work runs.
   __host__ __device__ std::int64_t read() const {
     if (place_ == nullptr) return bound_;
-    // Widened so that the sign ends in the top bit.
-    const std::uint64_t bits = place_bytes_ == 8 ? *static_cast<const std::uint64_t*>(place_)
-                               : is_signed_
-                                   ? static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(place_))
-                                   : *static_cast<const std::uint32_t*>(place_);
-    if (is_signed_ && static_cast<std::int64_t>(bits) < 0) return 0;
-    return bits < static_cast<std::uint64_t>(bound_) ? static_cast<std::int64_t>(bits) : bound_;
+    if (place_bytes_ == 4) {
+      return is_signed_ ? clamp(*static_cast<const std::int32_t*>(place_))
+                        : clamp(*static_cast<const std::uint32_t*>(place_));
+    }
+    const std::int64_t value = *static_cast<const std::int64_t*>(place_);
+    return value < 0 && !is_signed_ ? bound_ : clamp(value);
   }
 
  private:
+  __host__ __device__ std::int64_t clamp(std::int64_t value) const {
+    if (value < 0) return 0;
+    return value < bound_ ? value : bound_;
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
     throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
   }

@@ -6,6 +6,8 @@
 #include <string>
 #include <type_traits>
 
+#include <gantry/context/error.hpp>
+#include <gantry/context/mem.hpp>
 #include <gantry/kernels/arg_reduce.cuh>
 #include <gantry/kernels/reduce.cuh>
 #include <gantry/kernels/scan.cuh>
@@ -24,9 +26,27 @@ namespace detail {
 template <class R>
 using buffer_item_t = item_of_t<decltype(std::declval<R&>().data())>;
 
-/// The size that all the buffers share.
+/// A kernel that touched a `std::vector` would end all work on the device, so such a buffer is refused.
+template <class R>
+void check_reachable(const R& range, context_t& context) {
+  if (range.size() == 0) return;
+  if constexpr (std::is_same_v<R, mem_t<buffer_item_t<R>>>) {
+    if (range.context().is_host() == context.is_host()) return;
+    if (context.is_host() && range.space() == memory_space_device)
+      refuse("a host context cannot reach a buffer on a GPU");
+  }
+  if (context.is_host() || context.props().pageableMemoryAccess != 0) return;
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, range.data()), "cudaPointerGetAttributes");
+  if (attributes.type == cudaMemoryTypeUnregistered)
+    refuse("a GPU cannot reach this buffer in ordinary host memory: copy it with to_mem");
+}
+
+/// The size that all the buffers share. The context must be able to reach them.
 template <class First, class... Others>
-std::int64_t common_size(const First& first, const Others&... others) {
+std::int64_t common_size(context_t& context, const First& first, const Others&... others) {
+  check_reachable(first, context);
+  (check_reachable(others, context), ...);
   const auto size = static_cast<std::int64_t>(first.size());
   for (const std::int64_t other : {size, static_cast<std::int64_t>(others.size())...}) {
     if (other != size) {
@@ -41,17 +61,18 @@ std::int64_t common_size(const First& first, const Others&... others) {
 
 template <buffer In, buffer Out, class Op>
 void transform(const In& in, Out&& out, Op op, context_t& context) {
-  gantry::transform(in.data(), detail::common_size(in, out), out.data(), op, context);
+  gantry::transform(in.data(), detail::common_size(context, in, out), out.data(), op, context);
 }
 
 template <buffer In, buffer In2, buffer Out, class Op>
 void transform(const In& in, const In2& in2, Out&& out, Op op, context_t& context) {
-  gantry::transform(in.data(), in2.data(), detail::common_size(in, in2, out), out.data(), op, context);
+  gantry::transform(in.data(), in2.data(), detail::common_size(context, in, in2, out), out.data(), op,
+                    context);
 }
 
 template <buffer In, class Init, class Op>
 auto reduce(const In& in, Init init, Op op, context_t& context) {
-  return gantry::reduce(in.data(), detail::common_size(in), init, op, context);
+  return gantry::reduce(in.data(), detail::common_size(context, in), init, op, context);
 }
 
 /// The sum, from `init`.
@@ -71,7 +92,7 @@ auto reduce(const In& in, context_t& context) {
 
 template <buffer In, buffer Out, class Op>
 void inclusive_scan(const In& in, Out&& out, Op op, context_t& context) {
-  gantry::inclusive_scan(in.data(), detail::common_size(in, out), out.data(), op, context);
+  gantry::inclusive_scan(in.data(), detail::common_size(context, in, out), out.data(), op, context);
 }
 
 template <buffer In, buffer Out>
@@ -81,7 +102,7 @@ void inclusive_scan(const In& in, Out&& out, context_t& context) {
 
 template <buffer In, buffer Out, class Init, class Op>
 void exclusive_scan(const In& in, Out&& out, Init init, Op op, context_t& context) {
-  gantry::exclusive_scan(in.data(), detail::common_size(in, out), out.data(), init, op, context);
+  gantry::exclusive_scan(in.data(), detail::common_size(context, in, out), out.data(), init, op, context);
 }
 
 template <buffer In, buffer Out, class Init>
@@ -96,12 +117,12 @@ void exclusive_scan(const In& in, Out&& out, context_t& context) {
 
 template <buffer In>
 auto arg_min(const In& in, context_t& context) {
-  return gantry::arg_min(in.data(), detail::common_size(in), context);
+  return gantry::arg_min(in.data(), detail::common_size(context, in), context);
 }
 
 template <buffer In>
 auto arg_max(const In& in, context_t& context) {
-  return gantry::arg_max(in.data(), detail::common_size(in), context);
+  return gantry::arg_max(in.data(), detail::common_size(context, in), context);
 }
 
 }  // namespace gantry

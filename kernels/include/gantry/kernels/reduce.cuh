@@ -10,7 +10,7 @@ namespace detail {
 
 /// Leaves the result in `*out`, which is on the host if `returned` is set.
 template <class Source, class Out, class Init, class Op>
-void reduce_to(Source source, count_t count, Out out, const Init& init, Op op, bool returned,
+void reduce_to(Source source, const count_t& count, Out out, const Init& init, Op op, bool returned,
                context_t& context) {
   using T = accumulator_t<Init, typename Source::item_t, Out>;
   if constexpr (check_accumulator<T>() && check_output<Out, T>()) {
@@ -28,7 +28,7 @@ void reduce_to(Source source, count_t count, Out out, const Init& init, Op op, b
 }
 
 template <class Source, class Init, class Op>
-auto reduce_and_return(Source source, count_t count, const Init& init, Op op, context_t& context) {
+auto reduce_and_return(Source source, const count_t& count, const Init& init, Op op, context_t& context) {
   raw_t<accumulator_t<Init, typename Source::item_t>> result;
   reduce_to(source, count, &result.value, init, op, true, context);
   return result.value;

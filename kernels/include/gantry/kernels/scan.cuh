@@ -13,7 +13,8 @@ namespace detail {
 
 /// `Total` is `std::nullptr_t` where no total is wanted.
 template <class Source, class Out, class Init, class Op, class Total>
-void scan(Source source, count_t count, Out out, const Init& init, Op op, Total total, context_t& context) {
+void scan(Source source, const count_t& count, Out out, const Init& init, Op op, Total total,
+          context_t& context) {
   using T = accumulator_t<init_type_t<Init>, typename Source::item_t, Out, Total>;
   if constexpr (check_accumulator<T>()) {
     // A null `T*` stands for no total, so that both forms share one kernel.

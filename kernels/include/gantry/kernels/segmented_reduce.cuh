@@ -8,7 +8,7 @@ namespace gantry {
 namespace detail {
 
 template <class Source, class Offsets, class Out, class Init, class Op>
-void reduce_segments(Source source, count_t count, Offsets offsets, count_t segments, Out out,
+void reduce_segments(Source source, const count_t& count, Offsets offsets, const count_t& segments, Out out,
                      const Init& init, Op op, context_t& context) {
   using T = accumulator_t<Init, typename Source::item_t, Out>;
   if constexpr (check_accumulator<T>() && check_output<Out, T>()) {

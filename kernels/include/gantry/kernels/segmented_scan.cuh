@@ -10,8 +10,8 @@ namespace gantry {
 namespace detail {
 
 template <class Source, class Offsets, class Out, class Init, class Op>
-void scan_segments(Source source, count_t count, Offsets offsets, count_t segments, Out out, const Init& init,
-                   Op op, context_t& context) {
+void scan_segments(Source source, const count_t& count, Offsets offsets, const count_t& segments, Out out,
+                   const Init& init, Op op, context_t& context) {
   using T = accumulator_t<init_type_t<Init>, typename Source::item_t, Out>;
   if constexpr (check_accumulator<T>()) {
     if constexpr (check_output<Out, T>()) {

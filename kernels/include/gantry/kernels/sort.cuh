@@ -30,7 +30,7 @@ void sort(In in, std::int64_t count, Out out, Compare compare, context_t& contex
 /// Sorts a whole buffer in place.
 template <buffer Keys, class Compare>
 void sort(Keys&& keys, Compare compare, context_t& context) {
-  gantry::sort(keys.data(), detail::common_size(keys), keys.data(), compare, context);
+  gantry::sort(keys.data(), detail::common_size(context, keys), keys.data(), compare, context);
 }
 
 template <buffer Keys>
@@ -40,7 +40,7 @@ void sort(Keys&& keys, context_t& context) {
 
 template <buffer Keys, buffer Values, class Compare>
 void sort_pairs(Keys&& keys, Values&& values, Compare compare, context_t& context) {
-  gantry::sort_pairs(keys.data(), values.data(), detail::common_size(keys, values), keys.data(),
+  gantry::sort_pairs(keys.data(), values.data(), detail::common_size(context, keys, values), keys.data(),
                      values.data(), compare, context);
 }
 

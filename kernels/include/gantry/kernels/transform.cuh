@@ -21,7 +21,7 @@ constexpr bool host_can_transform() {
 }
 
 template <class Out, class Op, class... Inputs>
-void transform_sources(count_t count, Out out, Op op, context_t& context, Inputs... inputs) {
+void transform_sources(const count_t& count, Out out, Op op, context_t& context, Inputs... inputs) {
   (check_itemwise(inputs, count, out), ...);
 
   mapped_source_t<Op, Inputs...> source{op, inputs...};

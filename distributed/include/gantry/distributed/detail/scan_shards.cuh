@@ -69,8 +69,8 @@ void scan_after_exchange(iterator_source_t<It> source, count_t count, Out out, c
 }
 
 /// `f` is called once for each index, so its results are kept: in the output, if that can hold them.
-template <class T, class F, class Item, class Out, class Init, class Op, class Total>
-void scan_after_exchange(index_source_t<F, Item> source, count_t count, Out out, const Init& init, Op op,
+template <class T, class F, class Out, class Init, class Op, class Total>
+void scan_after_exchange(index_source_t<F> source, count_t count, Out out, const Init& init, Op op,
                          Total total, communicator_t& ranks, context_t& context) {
   constexpr bool fits_output = std::is_same_v<Out, T*>;
   const mem_t<T> spare(fits_output ? 0 : count.bound(), context);

@@ -19,7 +19,7 @@ GANTRY_DEVICE void await_predecessor() {
 
 /// Stores one word, or an aligned pair, for other blocks. Each word is written whole.
 template <int words>
-GANTRY_DEVICE void store_relaxed(std::uint64_t* address, std::uint64_t x, [[maybe_unused]] std::uint64_t y) {
+GANTRY_DEVICE void store_relaxed(void* address, std::uint64_t x, [[maybe_unused]] std::uint64_t y) {
   if constexpr (words == 1) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(x));
   } else {

@@ -12,7 +12,8 @@ namespace gantry::detail {
 template <class... Arguments>
 void launch_primitive(const kernel_t& kernel, const tuning::shape_t& shape, cudaStream_t stream,
                       const Arguments&... arguments) {
-  std::array<void*, sizeof...(Arguments)> pointers{const_cast<Arguments*>(std::addressof(arguments))...};
+  std::array<void*, sizeof...(Arguments)> pointers{
+      const_cast<void*>(static_cast<const void*>(std::addressof(arguments)))...};
   kernel.launch(shape.plan(), stream, pointers.data(), true);
 }
 

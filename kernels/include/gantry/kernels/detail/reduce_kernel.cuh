@@ -17,7 +17,7 @@ namespace gantry::detail {
 
 template <class T, class Source, class Out, class Op>
 struct reduce_job_t {
-  using item_t = std::conditional_t<std::is_void_v<typename Source::item_t>, T, typename Source::item_t>;
+  using item_t = std::conditional_t<Source::item_bytes == 0, T, typename Source::item_t>;
   /// Items wait in shared memory in the narrower of their two forms.
   using staged_t = std::conditional_t<(sizeof(item_t) < sizeof(T)), item_t, T>;
   using access_t = sweep_shape_t<Source, std::conditional_t<Source::item_bytes == 0, T*, void>>;
@@ -84,9 +84,9 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
 
   const std::int64_t count = job.count.read();
   const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
-  const int blocks = count > (gridDim.x - 1) * block_items
-                         ? gridDim.x
-                         : max(1, clamp_to(ceil_div(count, block_items), gridDim.x));
+  int blocks = gridDim.x;  // A count on the device may leave some of them nothing to do.
+  if (blocks > 1 && count <= (blocks - 1) * block_items)
+    blocks = max(1, clamp_to(ceil_div(count, block_items), blocks));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
 
   // The block's fold, for warp 0.
@@ -109,7 +109,8 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
     if (threadIdx.x != 0) return;
     const T result = total.present ? combine(job.op, job.init, *total) : job.init;
     flush_side_effects();
-    job.mailbox != nullptr ? post_to_host(job.mailbox, result, job.slots.epoch) : write(job.out, 0, result);
+    if (job.mailbox == nullptr) return write(job.out, 0, result);
+    post_to_host(job.mailbox, result, job.slots.epoch);
   };
 
   const partial_t<T> total = [&] {

@@ -27,16 +27,43 @@ struct segmented_reduce_job_t {
   }
 };
 
+/// The first ends of a warp's window, kept to save reading their offsets again.
+class noted_ends_t {
+ public:
+  GANTRY_DEVICE noted_ends_t() {
+    __shared__ std::uint16_t ends[tuning::block_threads(1) / warp_size][capacity];
+    ends_ = ends[warp_id()];
+  }
+
+  GANTRY_DEVICE void note(int nth, int end) const {
+    if (nth < capacity) ends_[nth] = end;
+  }
+
+  /// Lanes call `visit(segment, begin, end)` for the segments from `passed` on that ended in the window.
+  template <class Ends, class Visit>
+  GANTRY_DEVICE void for_each(const Ends& ends, int passed, int first, int size, Visit visit) const {
+    const int count = ends.next() - passed;
+    const auto read = [&](int nth) { return clamp_to(ends.read(passed + nth) - first, size); };
+    int nth = lane_id();
+#pragma unroll 1
+    for (; nth < min(count, capacity); nth += warp_size)
+      visit(passed + nth, nth > 0 ? ends_[nth - 1] : 0, ends_[nth]);
+#pragma unroll 1
+    for (; nth < count; nth += warp_size) visit(passed + nth, read(nth - 1), read(nth));
+  }
+
+ private:
+  static constexpr int capacity = 256;
+  std::uint16_t* ends_;
+};
+
 /// Writes each segment that ends in the stretch but the first, whose share is left in lane 0's `opening`.
 /// Returns the fold of the items after the last end.
 template <class T, class Job, class Segments>
 GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const stretch_t& stretch,
                                           partial_t<T>& opening) {
   join_carries_t<decltype(job.op)> join{job.op};
-  // A window's first ends are noted, which saves reading their offsets again.
-  constexpr int noted_ends = 256;
-  __shared__ std::uint16_t all_noted[tuning::block_threads(sizeof(T)) / warp_size][noted_ends];
-  std::uint16_t* const noted = all_noted[warp_id()];
+  const noted_ends_t noted;
   partial_t<T> open;
   segment_ends_t ends(segments, stretch);
   for_each_window(stretch, warp_size * job.tiles.run, [&](int first, int size) {
@@ -46,35 +73,28 @@ GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const st
     const int passed = ends.next();
     ends.visit_up_to(first, size, [&](int segment, int end) {
       heads.mark(end);
-      if (segment - passed < noted_ends) noted[segment - passed] = end;
+      noted.note(segment - passed, end);
     });
-    const int ended = ends.next() - passed;
     tile.await();
 
     auto lanes = heads.fold(tile, job.tiles.run, no_init_t{}, job.op);
     warp_scan(lanes, join);
-    if (ended > 0) {
+    if (ends.next() > passed) {
       const carry_t<T> before_lane = shuffle(*lanes, lane_id() - 1);
       if (lanes.present) {
         heads.scan(tile, lane_id() > 0 ? join(carry_t<T>{open}, before_lane).fold : open, no_init_t{},
                    job.op);
       }
       __syncwarp();
-      const auto finish = [&](int i, int begin, int end) {
+      noted.for_each(ends, passed, first, size, [&](int segment, int begin, int end) {
         partial_t<T> fold;
         if (end > begin) fold.reset(tile[end - 1]);
-        if (passed + i > 0) {
-          job.finish(stretch.first_segment + (passed + i), fold);
+        if (segment > 0) {
+          job.finish(stretch.first_segment + segment, fold);
         } else if (fold.present) {
           opening.reset(*fold);
         }
-      };
-      const auto end_of = [&](int i) { return clamp_to(ends.read(passed + i) - first, size); };
-      int i = lane_id();
-#pragma unroll 1
-      for (; i < min(ended, noted_ends); i += warp_size) finish(i, i > 0 ? noted[i - 1] : 0, noted[i]);
-#pragma unroll 1
-      for (; i < ended; i += warp_size) finish(i, end_of(i - 1), end_of(i));
+      });
     }
     const auto window = last_of(lanes);
     if (window.present) open.reset(*join(carry_t<T>{open}, *window).fold);

@@ -76,11 +76,12 @@ struct iterator_source_t {
   }
 };
 
-/// `Item` is what `f` returns as far as the host can see.
-template <class F, class Item = visible_result_t<F, std::int64_t>>
+/// The host takes a `__device__` function's deduced result for void, where the device does not. So no size or
+/// layout may follow from `item_t`.
+template <class F>
 struct index_source_t {
-  using item_t = Item;
-  static constexpr int item_bytes = bytes_of<Item>;
+  using item_t = visible_result_t<F, std::int64_t>;
+  static constexpr int item_bytes = 0;
   static constexpr bool packs = false;
   static constexpr bool on_host = host_can_call<F, std::int64_t>;
 

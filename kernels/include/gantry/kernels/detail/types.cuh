@@ -19,16 +19,16 @@ using item_of_t = std::remove_cv_t<typename std::iterator_traits<It>::value_type
 
 /// An output's item type, or void where it names none.
 template <class Out>
-struct written_by {
+struct output_traits_t {
   using type = void;
 };
 template <class Out>
   requires requires { typename item_of_t<Out>; }
-struct written_by<Out> {
+struct output_traits_t<Out> {
   using type = item_of_t<Out>;
 };
 template <class Out>
-using written_by_t = typename written_by<Out>::type;
+using written_by_t = typename output_traits_t<Out>::type;
 
 #ifdef __CUDACC_EXTENDED_LAMBDA__
 template <class F>
@@ -46,16 +46,16 @@ inline constexpr bool hides_result = false;
 
 /// What `f(arguments...)` returns, or void where the host cannot see it or the call is ill-formed.
 template <class F, class... Arguments>
-struct visible_result {
+struct call_traits_t {
   using type = void;
 };
 template <class F, class... Arguments>
   requires(!hides_result<F>) && requires(F& f, Arguments... arguments) { f(arguments...); }
-struct visible_result<F, Arguments...> {
+struct call_traits_t<F, Arguments...> {
   using type = std::remove_cvref_t<decltype(std::declval<F&>()(std::declval<Arguments&>()...))>;
 };
 template <class F, class... Arguments>
-using visible_result_t = typename visible_result<F, Arguments...>::type;
+using visible_result_t = typename call_traits_t<F, Arguments...>::type;
 
 /// The type that holds both an `A` and a `B`: `std::common_type`, extended to halves and to classes. Void
 /// stands for "no opinion".

@@ -20,7 +20,7 @@ union raw_t {
   T value;
 
   GANTRY_HOST_DEVICE raw_t() {}  // NOLINT(*-use-equals-default): that one would be deleted.
-  GANTRY_HOST_DEVICE raw_t(const T& item) : value(item) {}
+  GANTRY_HOST_DEVICE raw_t(const T& item) : value(item) {}  // NOLINT(*-explicit-constructor)
   raw_t(const raw_t&) = default;
   GANTRY_HOST_DEVICE raw_t(const raw_t& other)
     requires(!std::is_trivially_copy_constructible_v<T>)

@@ -58,7 +58,7 @@ GANTRY_DEVICE int lanes_with(const partial_t<T>& mine) {
 
 /// How many lanes in a row, from `first` on, vote true.
 GANTRY_DEVICE int leading_lanes(bool vote, int first = 0) {
-  return __clz(static_cast<int>(__brev(~__ballot_sync(all_lanes, vote) >> first)));
+  return __clz(static_cast<int>(__brev(~__ballot_sync(all_lanes, static_cast<int>(vote)) >> first)));
 }
 
 /// One fold for each warp of a block, in shared memory.
