@@ -211,7 +211,7 @@ BOOST_AUTO_TEST_CASE(launches_fit_what_the_context_reports, *gpu_only()) {
     inclusive_scan(ones, ones, *context);
     transform(ones, ones, std::negate<>{}, *context);
     const auto launches = end_capture_for_launches(context->stream());
-    BOOST_TEST(launches.size() == 7);  // In a capture, reduce and scan clear their scratch first.
+    BOOST_TEST(launches.size() == 7);  // In a capture, reduce and scan take two each.
     for (const launch_plan_t& plan : launches) {
       BOOST_TEST(plan.grid.x <= (context == &small ? 4 : 600));
       BOOST_TEST(static_cast<int>(plan.block.x) <= context->props().maxThreadsPerBlock);

@@ -15,6 +15,9 @@
 
 namespace gantry::detail {
 
+/// Scratch would need a launch to clear it, so there the two steps take a launch each and need no ticket.
+enum class reduce_steps_t { both, post, gather };
+
 template <class T, class Source, class Out, class Op>
 struct reduce_job_t {
   using item_t = std::conditional_t<Source::item_bytes == 0, T, typename Source::item_t>;
@@ -30,6 +33,8 @@ struct reduce_job_t {
   Out out;
   T init;
   Op op;
+  reduce_steps_t steps = reduce_steps_t::both;
+  int blocks = 0;  // Those that post.
   int run = 0;
   std::int64_t warp_items = 0;  // In order, each warp folds one stretch of this length.
   slots_t<T> slots{};
@@ -77,6 +82,17 @@ GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
   return total;
 }
 
+/// Posts thread 0's total. The whole block learns whether it is to gather.
+template <class T, class Job>
+GANTRY_DEVICE bool post_and_see_if_last(Job& job, const partial_t<T>& total, int blocks) {
+  if (threadIdx.x == 0) job.slots.post(blockIdx.x, *total);
+  if (job.steps == reduce_steps_t::post) return false;
+  bool is_last = false;
+  if (threadIdx.x == 0)
+    job.slots.take_ticket([&](std::int64_t ticket) { return is_last = ticket == blocks - 1; });
+  return __syncthreads_or(is_last) != 0;
+}
+
 template <class T, class Source, class Out, class Op>
 GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   using job_t = reduce_job_t<T, Source, Out, Op>;
@@ -84,7 +100,7 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
 
   const std::int64_t count = job.count.read();
   const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
-  int blocks = gridDim.x;  // A count on the device may leave some of them nothing to do.
+  int blocks = job.blocks;  // A count on the device may leave some of them nothing to do.
   if (blocks > 1 && count <= (blocks - 1) * block_items)
     blocks = max(1, clamp_to(ceil_div(count, block_items), blocks));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
@@ -113,22 +129,20 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
     post_to_host(job.mailbox, result, job.slots.epoch);
   };
 
-  const partial_t<T> total = [&] {
-    if constexpr (job_t::unordered) {
-      return fold_threads(fold_unordered<T>(job, count));
-    } else {
-      return fold_warps(fold_ordered<T>(job, count));
-    }
-  }();
-  if (blocks == 1) return finish(total);
-
-  bool is_last = false;
-  if (threadIdx.x == 0) {
-    flush_side_effects();
-    job.slots.post(blockIdx.x, *total);
-    job.slots.take_ticket([&](std::int64_t ticket) { return is_last = ticket == blocks - 1; });
+  if (job.steps != reduce_steps_t::gather) {
+    const partial_t<T> total = [&] {
+      if constexpr (job_t::unordered) {
+        return fold_threads(fold_unordered<T>(job, count));
+      } else {
+        return fold_warps(fold_ordered<T>(job, count));
+      }
+    }();
+    if (blocks == 1) return finish(total);
+    if (threadIdx.x == 0) flush_side_effects();
+    if (!post_and_see_if_last(job, total, blocks)) return;
+  } else if (blocks == 1) {
+    return;
   }
-  if (__syncthreads_or(is_last) == 0) return;
 
   const int share = ceil_div<int>(blocks, blockDim.x);
   partial_t<T> mine;
@@ -169,8 +183,15 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
   cudaStream_t const stream = context.stream();
   tagged_words_t words(context, stream, shape.blocks > 1 ? slots_t<T>::words_for(shape.blocks) : 0,
                        returned != nullptr ? sizeof(T) : 0);
-  job.slots.open(words, stream, context);
+  job.slots = {words.words(), words.epoch()};
   job.mailbox = words.mailbox();
+  job.blocks = shape.blocks;
+  if (words.dirty_words() > 0) {
+    job.steps = reduce_steps_t::post;
+    launch_primitive(kernel, shape, stream, job);
+    job.steps = reduce_steps_t::gather;
+    shape.blocks = 1;
+  }
   launch_primitive(kernel, shape, stream, job);
   if (returned != nullptr) words.receive(returned);
 }
