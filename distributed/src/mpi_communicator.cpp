@@ -74,6 +74,7 @@ void mpi_communicator_t::all_gather(void* parts, std::size_t part_bytes, context
   std::memcpy(parts, all.data(), all.size());
 }
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test ends a request.
 void mpi_communicator_t::run(const char* stage, const std::function<int(MPI_Request*)>& start) {
   const auto deadline = std::chrono::steady_clock::now() + timeout_;
   MPI_Request request = MPI_REQUEST_NULL;
@@ -88,5 +89,6 @@ void mpi_communicator_t::run(const char* stage, const std::function<int(MPI_Requ
                              code == MPI_SUCCESS ? detail::timed_out(timeout_) : describe(code));
   throw communication_error_t(failure_);
 }
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 }  // namespace gantry::distributed

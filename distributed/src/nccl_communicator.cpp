@@ -1,5 +1,7 @@
 #include <gantry/distributed/nccl_communicator.hpp>
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <future>
@@ -26,6 +28,11 @@ ncclResult_t state_of(ncclComm_t comm) {
   ncclResult_t state = ncclSuccess;
   const ncclResult_t code = ncclCommGetAsyncError(comm, &state);
   return code == ncclSuccess ? state : code;
+}
+
+/// ncclCommRevoke, or null where the NCCL that was loaded is too old to have it.
+auto find_revoke() noexcept {
+  return reinterpret_cast<ncclResult_t (*)(ncclComm_t, int)>(dlsym(RTLD_DEFAULT, "ncclCommRevoke"));
 }
 
 /// Runs a call that blocks while a rank is missing, and returns its error or nothing. After the timeout it
@@ -86,7 +93,7 @@ nccl_communicator_t::nccl_communicator_t(ncclComm_t comm, const communicator_opt
                                       [this](const std::string& cause) {
                                         return detail::failure(rank_, size_, "an all-gather", cause);
                                       },
-                                  .revoke = [comm] { ncclCommRevoke(comm, NCCL_REVOKE_DEFAULT); }});
+                                  .stop = [this] { stop(); }});
 }
 
 nccl_communicator_t::nccl_communicator_t(MPI_Comm ranks, const communicator_options_t& options)
@@ -106,11 +113,23 @@ nccl_communicator_t::~nccl_communicator_t() {
     gantry::detail::succeeded(cudaDeviceSynchronize());  // The watchdog bounds this.
     const bool failed = !watchdog_->failure().empty();
     watchdog_.reset();
-    if (!owned_) return;
+    if (!owned_ || comm_ == nullptr) return;
     within(timeout_, device_,
-           [comm = comm_, failed] { return (failed ? ncclCommAbort : ncclCommDestroy)(comm); });
+           [comm = native(), failed] { return (failed ? ncclCommAbort : ncclCommDestroy)(comm); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the device has failed, or is shut down.
   }
+}
+
+bool nccl_communicator_t::can_revoke() noexcept { return find_revoke() != nullptr; }
+
+void nccl_communicator_t::stop() {
+  if (can_revoke()) {
+    find_revoke()(comm_, 0);
+    return;
+  }
+  // A call in progress gets time to return. One that is blocked on a lost rank can only be ended by this.
+  const std::unique_lock lock(in_call_, std::chrono::seconds(1));
+  ncclCommAbort(comm_.exchange(nullptr));
 }
 
 void nccl_communicator_t::check(const context_t& context) const {
@@ -127,12 +146,15 @@ void nccl_communicator_t::all_gather(void* parts, std::size_t part_bytes, contex
   const device_guard_t guard(device_);
   cudaStream_t const stream = context.stream();
   watchdog_->watch(context, [&] {
+    const std::scoped_lock lock(in_call_);
+    ncclComm_t const comm = comm_;
+    if (comm == nullptr) return std::string();  // The failure is on record.
     ncclResult_t code = ncclAllGather(static_cast<std::byte*>(parts) + rank_ * part_bytes, parts, part_bytes,
-                                      ncclUint8, comm_, stream);
+                                      ncclUint8, comm, stream);
     // A borrowed communicator may be non-blocking, and has then not yet reached the stream.
     while (code == ncclInProgress && watchdog_->failure().empty()) {
       std::this_thread::yield();
-      code = state_of(comm_);
+      code = state_of(comm);
     }
     return describe(code);
   });

@@ -23,7 +23,7 @@ watchdog_t::watchdog_t(int device, std::chrono::milliseconds timeout, hooks_t ho
       context_({.device = device}),
       marks_(1, context_, memory_space_host) {
   *marks_.data() = {};
-  thread_ = std::jthread([this](const std::stop_token& stop) { patrol(stop); });
+  thread_ = std::jthread([this](const std::stop_token& ending) { patrol(ending); });
 }
 
 void watchdog_t::watch(context_t& context, const std::function<std::string()>& enqueue) {
@@ -45,7 +45,7 @@ bool watchdog_t::fail(const std::string& cause) {
   return true;
 }
 
-void watchdog_t::patrol(const std::stop_token& stop) {
+void watchdog_t::patrol(const std::stop_token& ending) {
   using namespace std::chrono_literals;
   using clock_t = std::chrono::steady_clock;
   const gantry::detail::relaxed_capture_t relaxed;
@@ -55,9 +55,9 @@ void watchdog_t::patrol(const std::stop_token& stop) {
   while (failure().empty()) {
     {
       std::unique_lock lock(mutex_);
-      wake_.wait_for(lock, stop, period, [] { return false; });
+      wake_.wait_for(lock, ending, period, [] { return false; });
     }
-    if (stop.stop_requested()) return;
+    if (ending.stop_requested() && failure().empty()) return;
     const unsigned left = std::atomic_ref(marks_.data()->left).load();
     if (left != std::exchange(seen, left) || left == std::atomic_ref(marks_.data()->entered).load()) {
       progress = clock_t::now();
@@ -68,7 +68,7 @@ void watchdog_t::patrol(const std::stop_token& stop) {
     // The call that queued the exchange has returned, and its caller may read the result with no other call.
     if (!cause.empty() && fail(cause)) report_misuse(failure());
   }
-  hooks_.revoke();
+  hooks_.stop();
 }
 
 }  // namespace gantry::distributed::detail

@@ -21,8 +21,8 @@ class watchdog_t {
     std::function<std::string()> error;
     /// The message for a failure with this cause.
     std::function<std::string(const std::string&)> describe;
-    /// Unblocks the stream.
-    std::function<void()> revoke;
+    /// Unblocks the stream. After a failure it is called once, and is the last hook to be called.
+    std::function<void()> stop;
   };
 
   /// The hooks run on the watchdog's thread.
@@ -40,7 +40,7 @@ class watchdog_t {
     unsigned left;
   };
 
-  void patrol(const std::stop_token& stop);
+  void patrol(const std::stop_token& ending);
   bool fail(const std::string& cause);
 
   std::chrono::milliseconds timeout_;

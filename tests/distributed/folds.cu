@@ -121,7 +121,10 @@ BOOST_FIXTURE_TEST_CASE(index_forms_call_once_and_do_not_narrow, rank_t) {
   out.check(shard.of(folds), "exclusive scan");
   distributed::transform_inclusive_scan(f, count, out.data(), plus<>{}, ranks, context);
   out.check(shard.of(std::vector(folds.begin() + 1, folds.end())), "inclusive scan");
-  BOOST_TEST(from_mem(calls) == std::vector(shard.count, 3));
+  const guarded_t<std::uint16_t> narrow(60'000, 1, context);  // It cannot keep the results of `f`.
+  distributed::transform_exclusive_scan(f, count, narrow.data(), 0, plus<>{}, ranks, context);
+  narrow.check(shard.of(std::vector<std::uint16_t>(folds.begin(), folds.end())), "narrow output");
+  BOOST_TEST(from_mem(calls) == std::vector(shard.count, 4));
 }
 
 BOOST_FIXTURE_TEST_CASE(floats_give_the_same_bits_on_every_run_and_rank, rank_t) {

@@ -4,10 +4,10 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <thread>
 
-#include <gantry/context/mem.hpp>
+#include <gantry/context.hpp>
 #ifdef GANTRY_HAS_NCCL
-#include <gantry/context/standard_context.hpp>
 #include <gantry/distributed/nccl_communicator.hpp>
 #endif
 
@@ -49,6 +49,26 @@ void check_fails_for_good(distributed::communicator_t& ranks, context_t& context
   BOOST_TEST(from_mem(fill(7, 1, context)).front() == 7);
 }
 
+#ifdef GANTRY_HAS_NCCL
+/// An NCCL communicator as a user would make it.
+ncclComm_t connect_by_hand(bool blocking) {
+  ncclUniqueId id{};
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (world_rank() == 0) ncclGetUniqueId(&id);
+  MPI_Bcast(&id, sizeof(id), MPI_BYTE, 0, MPI_COMM_WORLD);
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = static_cast<int>(blocking);
+  ncclComm_t comm = nullptr;
+  ncclCommInitRankConfig(&comm, size, id, world_rank(), &config);
+  ncclResult_t state = ncclInProgress;
+  while (state == ncclInProgress && ncclCommGetAsyncError(comm, &state) == ncclSuccess)
+    std::this_thread::yield();
+  BOOST_TEST_REQUIRE(state == ncclSuccess);
+  return comm;
+}
+#endif
+
 }  // namespace
 
 BOOST_FIXTURE_TEST_CASE(never_joins, last_rank_fails_t) {
@@ -77,21 +97,42 @@ BOOST_FIXTURE_TEST_CASE(dies, last_rank_fails_t) {
 }
 
 #ifdef GANTRY_HAS_NCCL
+BOOST_FIXTURE_TEST_CASE(skips_a_replay, last_rank_fails_t, *gpu_only()) {
+  const misuse_log_t log;
+  const world_t world({timeout()});
+  const auto parts = fill(0, world.ranks->size(), *world.context);
+  const graph_t graph =
+      capture(*world.context, [&] { world.ranks->all_gather(parts.data(), sizeof(int), *world.context); });
+  graph.replay();
+  world.ranks->synchronize(*world.context);
+  if (!is_last) {
+    graph.replay();
+    BOOST_CHECK_EXCEPTION(world.ranks->synchronize(*world.context), communication_error_t,
+                          says("all-gather"));
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 // NCCL blocks in a communicator's first call while it makes its links.
 BOOST_FIXTURE_TEST_CASE(skips_the_first_call, last_rank_fails_t, *gpu_only()) {
-  ncclUniqueId id{};
-  int size = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (world_rank() == 0) ncclGetUniqueId(&id);
-  MPI_Bcast(&id, sizeof(id), MPI_BYTE, 0, MPI_COMM_WORLD);
-  ncclComm_t comm = nullptr;
-  BOOST_TEST_REQUIRE(ncclCommInitRank(&comm, size, id, world_rank()) == ncclSuccess);
+  ncclComm_t comm = connect_by_hand(true);
   if (!is_last) {
     distributed::nccl_communicator_t ranks(comm, {std::chrono::seconds(1)});
     standard_context_t context;
     check_fails_for_good(ranks, context, "all-gather");
   }
   MPI_Barrier(MPI_COMM_WORLD);
-  BOOST_TEST(ncclCommAbort(comm) == ncclSuccess);
+  if (is_last || distributed::nccl_communicator_t::can_revoke())
+    BOOST_TEST(ncclCommAbort(comm) == ncclSuccess);
+}
+
+BOOST_FIXTURE_TEST_CASE(skips_a_non_blocking_call, last_rank_fails_t, *gpu_only()) {
+  distributed::nccl_communicator_t ranks(connect_by_hand(false), {timeout()});
+  standard_context_t context;
+  const auto parts = fill(ranks.rank(), ranks.size(), context);
+  ranks.all_gather(parts.data(), sizeof(int), context);
+  BOOST_TEST(from_mem(parts) == (std::vector{0, 1, 2}));
+  if (!is_last) check_fails_for_good(ranks, context, "all-gather");
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 #endif
