@@ -26,3 +26,8 @@ endfunction()
 add_subdirectory(context)  # First, so that its case for a cold start finds the device unopened.
 add_subdirectory(alloc)
 add_subdirectory(kernels)
+if(gantry_has_nccl)
+  add_subdirectory(distributed)
+endif()
+add_subdirectory(sorting)
+add_subdirectory(sparse)

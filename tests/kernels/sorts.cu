@@ -38,7 +38,7 @@ struct table_t {
     constexpr float inf = std::numeric_limits<float>::infinity();
     const float odd[] = {0.0F, -0.0F, inf, -inf, nans ? NAN : 1, nans ? -NAN : 1};
     for (const std::uint16_t bits : random_items<std::uint16_t>(count, count)) {
-      keys.push_back(bits % 16 == 0 ? odd[bits / 16 % 6] : static_cast<float>(bits / 64 - 512) / 4);
+      keys.push_back(bits % 16 == 0 ? odd[bits / 16 % 6] : static_cast<float>(bits >> 6) / 4 - 128);
     }
     std::iota(values.begin(), values.end(), 0);
   }

@@ -1,0 +1,1 @@
+gantry_bench(sorting SOURCES searches.cu sorts.cu)

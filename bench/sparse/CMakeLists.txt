@@ -1,0 +1,10 @@
+gantry_bench(sparse SOURCES cases.cu)
+target_include_directories(bench_sparse_cases PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+
+if(TARGET CUDA::cusparse)
+  target_sources(bench_sparse_cases PRIVATE cusparse_peer.cpp)
+  target_compile_definitions(bench_sparse_cases PRIVATE GANTRY_HAS_CUSPARSE)
+  target_link_libraries(bench_sparse_cases PUBLIC CUDA::cusparse)
+else()
+  message(STATUS "cuSPARSE was not found, so the sparse product is timed alone")
+endif()
