@@ -15,8 +15,6 @@
 namespace gantry {
 namespace {
 
-struct host_blocks_t : detail::block_registry_t {};
-
 constexpr std::align_val_t alignment{block_alignment};
 
 }  // namespace
@@ -28,7 +26,7 @@ host_context_t::host_context_t() {
 
 void* host_context_t::alloc(std::size_t bytes, memory_space_t space) {
   if (bytes == 0) return nullptr;
-  auto& blocks = detail::immortal<host_blocks_t>();
+  auto& blocks = detail::immortal<detail::host_blocks_t>();
   // The aligned operator new rounds the size up, which wraps near SIZE_MAX.
   void* const block = bytes <= PTRDIFF_MAX ? ::operator new(bytes, alignment, std::nothrow) : nullptr;
   if (block == nullptr) {
@@ -41,7 +39,7 @@ void* host_context_t::alloc(std::size_t bytes, memory_space_t space) {
 }
 
 void host_context_t::free(void* block, memory_space_t space) {
-  if (block != nullptr && detail::immortal<host_blocks_t>().remove(block, space)) {
+  if (block != nullptr && detail::immortal<detail::host_blocks_t>().remove(block, space)) {
     ::operator delete(block, alignment);
   }
 }

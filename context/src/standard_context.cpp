@@ -17,8 +17,6 @@
 namespace gantry {
 namespace {
 
-struct standard_blocks_t : detail::block_registry_t {};
-
 /// Blocks that were freed at a moment when CUDA could not be called. The next call that may wait frees them.
 class orphans_t {
  public:
@@ -77,7 +75,7 @@ standard_context_t::~standard_context_t() { orphans().free_all(); }
 void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
   if (bytes == 0) return nullptr;
   const device_guard_t guard(device_);
-  auto& blocks = detail::immortal<standard_blocks_t>();
+  auto& blocks = detail::immortal<detail::standard_blocks_t>();
   if (!is_capturing(stream())) orphans().free_all();
   void* const block = detail::runtime_alloc(bytes, space);
   if (block == nullptr) {
@@ -91,7 +89,7 @@ void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
 }
 
 void standard_context_t::free(void* block, memory_space_t space) {
-  if (block == nullptr || !detail::immortal<standard_blocks_t>().remove(block, space)) return;
+  if (block == nullptr || !detail::immortal<detail::standard_blocks_t>().remove(block, space)) return;
   try {
     const device_guard_t guard(device_);
     cudaStream_t const queue = stream();

@@ -48,8 +48,8 @@ int main(int argc, char** argv) try {
   auto* const alloc_in_first = load<void*(context_t*)>(argv[1], "library_alloc");
   auto* const free_in_second = load<void(context_t*, void*)>(argv[2], "library_free");
   free_in_second(global.get(), alloc_in_first(global.get()));
-  if (!global->is_host()) free_in_second(nullptr, alloc_in_first(nullptr));  // Their contexts share a pool.
-  global->alloc(1000, memory_space_device);  // A leak is no reason to speak either.
+  free_in_second(nullptr, alloc_in_first(nullptr));  // Each with a context of its own.
+  global->alloc(1000, memory_space_device);          // A leak is no reason to speak either.
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::puts(error.what());

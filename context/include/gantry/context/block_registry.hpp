@@ -37,4 +37,8 @@ class block_registry_t {
   std::size_t added_ = 0;
 };
 
+// The blocks of all host contexts, and of all standard ones.
+struct host_blocks_t : block_registry_t {};
+struct standard_blocks_t : block_registry_t {};
+
 }  // namespace gantry::detail
