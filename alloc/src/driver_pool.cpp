@@ -50,7 +50,7 @@ class driver_pool_t final : public detail::provider_t {
     backend().run_on_device([&] { check(cudaFreeAsync(block, stream_.get()), "cudaFreeAsync"); });
   }
 
-  bool release_on(void* block, memory_space_t space, cudaStream_t stream) override {
+  bool release_on(void* block, std::size_t /*bytes*/, memory_space_t space, cudaStream_t stream) override {
     bool released = false;
     if (space == memory_space_device) {
       backend().run_on_device([&] { released = detail::succeeded(cudaFreeAsync(block, stream)); });

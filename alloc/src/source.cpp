@@ -102,7 +102,7 @@ class source_t final : public allocator_t {
     held_->tallies[space].live -= entry->bytes;
     const bool eager = is_surely_eager(held_->backend, stream);
     if (eager && !held_->order.has_notes(address_of(block)) &&
-        held_->provider->release_on(block, space, stream)) {
+        held_->provider->release_on(block, entry->bytes, space, stream)) {
       held_->count_release(entry->bytes, space);
       return;
     }

@@ -24,7 +24,8 @@ class provider_t {
     backend_->free(block, space);
   }
   /// Takes back a block in the order of a stream that is not capturing. False if it cannot.
-  virtual bool release_on(void* /*block*/, memory_space_t /*space*/, cudaStream_t /*stream*/) {
+  virtual bool release_on(void* /*block*/, std::size_t /*bytes*/, memory_space_t /*space*/,
+                          cudaStream_t /*stream*/) {
     return false;
   }
   virtual void trim() {}

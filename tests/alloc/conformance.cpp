@@ -27,12 +27,24 @@ made_t callbacks(const backend_ref_t& device) {
       device);
 }
 
+made_t stream_callbacks(const backend_ref_t& device) {
+  const made_t below = pool(device);
+  return make_stream_callback_allocator({[=](std::size_t bytes, cudaStream_t stream) {
+                                           return below->alloc(bytes, memory_space_device, stream);
+                                         },
+                                         [=](void* block, std::size_t /*bytes*/, cudaStream_t stream) {
+                                           below->free(block, memory_space_device, stream);
+                                         }},
+                                        device);
+}
+
 /// `check(rig, allocator, attached)`. The allocator must end with nothing live, and report no misuse.
 void for_each_allocator(const std::function<void(rig_t&, allocator_t&, bool)>& check) {
   using device_t = const backend_ref_t&;
   std::vector<std::pair<const char*, made_t (*)(device_t)>> kinds{
       {"pool", [](device_t d) { return pool(d); }},
       {"slab pool", [](device_t d) { return pool(d, {.virtual_memory = false}); }},
+      {"stream callbacks", stream_callbacks},
       {"pool on callbacks", [](device_t d) { return pool(d, {.upstream = callbacks(d)}); }},
       {"runtime", [](device_t d) { return make_runtime_allocator(d); }},
       {"virtual memory", [](device_t d) { return make_virtual_memory_allocator(d); }},

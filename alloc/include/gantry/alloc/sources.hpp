@@ -1,7 +1,7 @@
 #pragma once
 
 // Allocators that get each block from below. All serve the three spaces, are safe in a capture, and refuse a
-// bad free. Except for the driver's pool, their `free` waits for the block's work: put a pool on top.
+// bad free. Unless what is below knows streams, their `free` waits for the block's work: put a pool on top.
 
 #include <cstddef>
 #include <functional>
@@ -33,5 +33,18 @@ struct allocator_callbacks_t {
 
 std::shared_ptr<allocator_t> make_callback_allocator(allocator_callbacks_t callbacks,
                                                      backend_ref_t device = current_device);
+
+/// Device memory from a library that knows streams. They are called one at a time, with the device current,
+/// and never with a stream that is capturing.
+struct stream_callbacks_t {
+  /// A block aligned to 256 bytes, for work queued on `stream` from now on, or null if there is none.
+  std::function<void*(std::size_t bytes, cudaStream_t stream)> alloc;
+  /// Work already queued on `stream` may still use the block.
+  std::function<void(void* block, std::size_t bytes, cudaStream_t stream)> free;
+};
+
+/// The runtime serves the other two spaces.
+std::shared_ptr<allocator_t> make_stream_callback_allocator(stream_callbacks_t callbacks,
+                                                            backend_ref_t device = current_device);
 
 }  // namespace gantry
