@@ -25,6 +25,7 @@ endfunction()
 
 add_subdirectory(context)  # First, so that its case for a cold start finds the device unopened.
 add_subdirectory(alloc)
+add_subdirectory(interop)
 add_subdirectory(kernels)
 if(gantry_has_nccl)
   add_subdirectory(distributed)

@@ -1,4 +1,4 @@
-# What `cmake --install` needs to give find_package(gantry).
+# What `cmake --install` and CPack need to give find_package(gantry).
 
 include(CMakePackageConfigHelpers)
 
@@ -16,5 +16,11 @@ write_basic_package_version_file(${generated}/gantryConfigVersion.cmake COMPATIB
 
 install(TARGETS gantry EXPORT gantryTargets)
 install(EXPORT gantryTargets NAMESPACE gantry:: DESTINATION ${destination})
-install(FILES ${generated}/gantryConfig.cmake ${generated}/gantryConfigVersion.cmake cmake/cxx20.cmake
+install(FILES ${generated}/gantryConfig.cmake ${generated}/gantryConfigVersion.cmake cmake/cccl.cmake cmake/cxx20.cmake
         DESTINATION ${destination})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME gantry-${PROJECT_VERSION}-cuda${CUDAToolkit_VERSION_MAJOR}-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()

@@ -13,6 +13,7 @@ function(gantry_component name)
   if(ARGN)
     add_library(gantry_${name} ${ARGN})
     gantry_private_settings(gantry_${name})
+    set_property(TARGET gantry_${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)  # So that a prefix may move.
     set(scope PUBLIC)
   else()
     add_library(gantry_${name} INTERFACE)

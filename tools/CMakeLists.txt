@@ -9,6 +9,7 @@ set_target_properties(gantry_command PROPERTIES OUTPUT_NAME gantry)
 target_compile_definitions(gantry_command PRIVATE GANTRY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gantry_command PRIVATE gantry::gantry CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 target_link_libraries(gantry_command PRIVATE gantry_simulator gantry_traces)
+set_property(TARGET gantry_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS gantry_command)
 # It is installed, and must run on any card.
 set_target_properties(gantry_command PROPERTIES CUDA_ARCHITECTURES 75)

@@ -1,0 +1,54 @@
+#pragma once
+
+/* A Gantry pool for C, and for any language that can call C. It is the device's `shared_pool`. A process uses
+ * one device: the first that it names. Every call is thread-safe. A stream is a cudaStream_t, and null is the
+ * legacy stream. */
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum gantry_status_t {
+  gantry_success = 0,
+  gantry_out_of_memory = 1,
+  gantry_refused = 2, /* A bad argument, or a request that would not be safe. */
+  gantry_failed = 3,  /* CUDA failed, or there is no such device. */
+} gantry_status_t;
+
+/* In bytes of device memory, for all users of the pool. */
+typedef struct gantry_stats_t {
+  size_t live;
+  size_t reserved;
+  size_t peak_live;
+  size_t peak_reserved;
+} gantry_stats_t;
+
+/* Why this thread's last failed call failed. It is valid until the thread's next failure. */
+const char* gantry_last_error(void);
+
+/* Device memory aligned to 256 bytes, or null for 0 bytes. The stream must outlive the block. */
+gantry_status_t gantry_alloc(void** block, size_t bytes, int device, void* stream);
+
+/* Work already queued on the block's own stream, and on those recorded for it, may still use it. */
+gantry_status_t gantry_free(void* block);
+
+/* Keeps the block from reuse until the work queued on `stream` by the time of the free is done. The stream
+ * must outlive the block. */
+gantry_status_t gantry_record_stream(void* block, void* stream);
+
+/* Promises that `stream` is never destroyed, which spares each free on it an event. */
+gantry_status_t gantry_keep_stream(int device, void* stream);
+
+/* Gives back the memory that is neither live nor a graph's. It may wait for the device. */
+gantry_status_t gantry_trim(void);
+
+/* All zeros before the pool's first use. */
+gantry_status_t gantry_stats(gantry_stats_t* stats);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */

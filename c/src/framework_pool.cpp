@@ -1,0 +1,153 @@
+#include "framework_pool.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <gantry/context/error.hpp>
+
+namespace gantry::detail {
+namespace {
+
+constexpr memory_space_t space = memory_space_device;
+
+cudaStream_t usable(cudaStream_t stream) {
+  if (stream == cudaStreamPerThread) {
+    throw std::invalid_argument(
+        "gantry: the per-thread default stream cannot be used here, because a block may be freed by a "
+        "thread to which that handle means another stream; create a stream instead");
+  }
+  return stream == nullptr ? cudaStreamLegacy : stream;
+}
+
+}  // namespace
+
+framework_pool_t::framework_pool_t(std::shared_ptr<allocator_t> allocator, backend_ref_t device)
+    : allocator_(std::move(allocator)), device_(std::move(device)) {
+  allocator_->attach(cudaStreamLegacy);  // Any other stream may be one that its owner destroys unannounced.
+}
+
+framework_pool_t::~framework_pool_t() { allocator_->detach(cudaStreamLegacy); }
+
+void* framework_pool_t::alloc(std::size_t bytes, cudaStream_t stream) {
+  if (bytes == 0) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  block_t block{.bytes = bytes, .stream = usable(stream), .recorded = {}, .owner = owner_for(stream)};
+  void* const address = obtain(block);
+  live_.emplace(address, std::move(block));
+  return address;
+}
+
+std::shared_ptr<framework_pool_t::graph_pool_t> framework_pool_t::owner_for(cudaStream_t stream) const {
+  if (captures_.empty() || !device_->is_capturing(stream)) return nullptr;
+  // The newest first: PyTorch never ends a capture that failed.
+  const auto found = std::find_if(captures_.rbegin(), captures_.rend(),
+                                  [&](const capture_t& capture) { return capture.filter(stream); });
+  return found == captures_.rend() ? nullptr : found->pool;
+}
+
+void* framework_pool_t::obtain(block_t& block) {
+  if (block.owner) {
+    // Spare blocks are not split, so one that is more than twice too large is left for a better use.
+    const auto fit = block.owner->spare.lower_bound({block.stream, block.bytes});
+    if (fit != block.owner->spare.end() && fit->first.first == block.stream &&
+        fit->first.second / 2 <= block.bytes) {
+      block.bytes = fit->first.second;
+      return block.owner->spare.extract(fit).mapped();
+    }
+  }
+  try {
+    return allocator_->alloc(block.bytes, space, block.stream);
+  } catch (const out_of_memory_t&) {
+    if (device_->is_capturing(block.stream) || !dissolve_released()) throw;
+    return allocator_->alloc(block.bytes, space, block.stream);
+  }
+}
+
+bool framework_pool_t::free(void* block) {
+  if (block == nullptr) return true;
+  const std::scoped_lock lock(mutex_);
+  const auto entry = live_.extract(block);
+  if (!entry) return false;
+  const auto& [bytes, stream, recorded, owner] = entry.mapped();
+  const auto declare = [&](cudaStream_t user) {
+    if (!allocator_->record_use(block, space, user)) device_->synchronize(user);
+  };
+  std::ranges::for_each(recorded, declare);
+  if (!owner || owner->dissolved) {
+    allocator_->free(block, space, stream);
+    return true;
+  }
+  // The stream may be gone by the time that the pool dissolves. Captured work is covered by its graph.
+  if (!device_->is_capturing(stream)) declare(stream);
+  if (recorded.empty()) {
+    owner->spare.emplace(spare_key_t{stream, bytes}, block);
+  } else {
+    owner->spent.push_back(block);
+  }
+  return true;
+}
+
+bool framework_pool_t::record_stream(void* block, cudaStream_t stream) {
+  stream = usable(stream);
+  const std::scoped_lock lock(mutex_);
+  const auto found = live_.find(block);
+  if (found == live_.end()) return false;
+  std::vector<cudaStream_t>& recorded = found->second.recorded;
+  if (stream != found->second.stream && std::ranges::count(recorded, stream) == 0) recorded.push_back(stream);
+  return true;
+}
+
+void framework_pool_t::begin_capture(graph_pool_id_t id, stream_filter_t filter) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<graph_pool_t>& pool = graph_pools_[id];
+  if (pool) {
+    pool->shared = true;
+  } else {
+    pool = std::make_shared<graph_pool_t>();
+  }
+  ++pool->graphs;
+  captures_.push_back({id, std::move(filter), pool});
+}
+
+void framework_pool_t::end_capture(graph_pool_id_t id) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(captures_, [&](const capture_t& capture) { return capture.id == id; });
+}
+
+void framework_pool_t::release_graph(graph_pool_id_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = graph_pools_.find(id);
+  if (found == graph_pools_.end() || --found->second->graphs > 0) return;
+  std::erase_if(captures_, [&](const capture_t& capture) { return capture.id == id; });
+  if (found->second->shared) return;
+  dissolve(*found->second);  // The allocator holds the blocks until a launch that is under way has ended.
+  graph_pools_.erase(found);
+}
+
+void framework_pool_t::dissolve(graph_pool_t& pool) {
+  pool.dissolved = true;
+  for (const auto& [key, block] : std::exchange(pool.spare, {})) allocator_->free(block, space, nullptr);
+  for (void* const block : std::exchange(pool.spent, {})) allocator_->free(block, space, nullptr);
+}
+
+/// Dissolves the shared pools whose graphs are all gone. Their last launches may be on any stream.
+bool framework_pool_t::dissolve_released() {
+  const auto released = [](const auto& entry) { return entry.second->graphs <= 0; };
+  if (!captures_.empty() || std::ranges::none_of(graph_pools_, released) || !device_->synchronize_device()) {
+    return false;
+  }
+  for (const auto& entry : graph_pools_) {
+    if (released(entry)) dissolve(*entry.second);
+  }
+  std::erase_if(graph_pools_, released);
+  return true;
+}
+
+void framework_pool_t::trim() {
+  const std::scoped_lock lock(mutex_);
+  if (!captures_.empty()) return;
+  dissolve_released();
+  allocator_->trim();
+}
+
+}  // namespace gantry::detail

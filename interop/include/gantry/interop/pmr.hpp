@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory_resource>
+#include <stdexcept>
+
+#include <gantry/context/abstract_context.hpp>
+#include <gantry/interop/detail/alignment.hpp>
+
+namespace gantry {
+
+/// A context's pinned or managed memory, for `std::pmr` containers. The context must outlive it. A container
+/// may go out of scope while work queued on that context still uses its trivially destructible items.
+class pmr_resource_t final : public std::pmr::memory_resource {
+ public:
+  explicit pmr_resource_t(context_t& context, memory_space_t space = memory_space_host)
+      : context_(&context), space_(space) {
+    if (space != memory_space_host && space != memory_space_managed) {
+      throw std::invalid_argument("gantry: std::pmr needs memory that the CPU can reach: pinned or managed");
+    }
+  }
+
+ private:
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+    detail::require_alignment(alignment);
+    return context_->alloc(std::max<std::size_t>(bytes, 1), space_);  // The standard forbids null.
+  }
+
+  void do_deallocate(void* block, std::size_t /*bytes*/, std::size_t /*alignment*/) override {
+    context_->free(block, space_);
+  }
+
+  bool do_is_equal(const memory_resource& other) const noexcept override {
+    const auto* const same = dynamic_cast<const pmr_resource_t*>(&other);
+    return same != nullptr && same->context_ == context_ && same->space_ == space_;
+  }
+
+  context_t* context_;
+  memory_space_t space_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,36 @@
+"""The C library that lies beside this file."""
+
+import ctypes
+from pathlib import Path
+from typing import NamedTuple
+
+PATH = Path(__file__).with_name("libgantry_c.so")
+library = ctypes.CDLL(str(PATH))
+
+library.gantry_last_error.restype = ctypes.c_char_p
+library.gantry_alloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p]
+library.gantry_free.argtypes = [ctypes.c_void_p]
+library.gantry_record_stream.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
+library.gantry_keep_stream.argtypes = [ctypes.c_int, ctypes.c_void_p]
+
+ERRORS = {1: MemoryError, 2: ValueError}
+
+
+def check(status: int) -> None:
+    if status != 0:
+        raise ERRORS.get(status, RuntimeError)(library.gantry_last_error().decode())
+
+
+class Stats(NamedTuple):
+    """Bytes of device memory, for all users of the pool."""
+
+    live: int
+    reserved: int
+    peak_live: int
+    peak_reserved: int
+
+
+def stats() -> Stats:
+    figures = (ctypes.c_size_t * len(Stats._fields))()
+    check(library.gantry_stats(figures))
+    return Stats(*figures)

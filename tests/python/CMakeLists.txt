@@ -1,0 +1,15 @@
+find_package(Python3 3.9 COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  return()
+endif()
+
+# python_test(<name> <host|gpu|any> <argument>...)
+function(python_test name target)
+  add_test(NAME python.${name} COMMAND ${Python3_EXECUTABLE} -B ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  gantry_runs_on(${target} python.${name})
+  set_tests_properties(python.${name} PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endfunction()
+
+python_test(library.host host library.py)
+python_test(frameworks.gpu gpu on_gpu.py frameworks.py)
+python_test(training.gpu gpu on_gpu.py ${PROJECT_SOURCE_DIR}/bench/python/train.py --steps 5)
