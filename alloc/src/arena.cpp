@@ -67,6 +67,7 @@ void arena_t::close_shard(cudaStream_t stream) {
   std::unique_lock held(shard->lock);
   std::vector<range_t> ranges = empty_shard(*shard);
   held.unlock();
+  // In a capture the graph must hold these, or a wait for the device could ruin it once the stream is gone.
   if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark(stream)});
 }
 
@@ -96,7 +97,7 @@ void arena_t::drain(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
     std::unique_lock held(shard->lock);
     std::vector<range_t> ranges = shard->heap.take_all();
     held.unlock();
-    if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark(shard->stream)});
+    if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark_eager(shard->stream)});
   }
   quarantine_.wait(lock, caller);
   collect();

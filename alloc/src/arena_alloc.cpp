@@ -94,7 +94,7 @@ void arena_t::raid(const request_t& request, need_t need) {
       shard->lost += before - shard->heap.free_bytes();
       held.unlock();
       if (ranges.empty()) continue;
-      quarantine_.add(std::move(ranges), {order_.mark(shard->stream)});
+      quarantine_.add(std::move(ranges), {order_.mark_eager(shard->stream)});
       if (one_is_enough) return true;
     }
     return false;

@@ -95,11 +95,14 @@ std::shared_ptr<fence_t> stream_order_t::mark(cudaStream_t stream) {
   if (!known) known = attempt(watch);
   // A device that will not say whether a graph holds the memory has failed for good. It is never reused.
   if (!known) fence->graph_lives = std::make_shared<std::atomic<bool>>(true);
+  return place(std::move(fence));
+}
 
+std::shared_ptr<fence_t> stream_order_t::place(std::shared_ptr<fence_t> fence) {
   // In a capture this records nothing, though work from before the capture may still be running.
   try_record(*fence);
   if (fence->state != state_t::unrecorded) return fence;
-  if (const auto found = attached_.find(stream); found != attached_.end()) {
+  if (const auto found = attached_.find(fence->stream); found != attached_.end()) {
     auto& unrecorded = found->second.unrecorded;
     if (unrecorded.size() == unrecorded.capacity()) {
       std::erase_if(unrecorded, [](const auto& weak) { return weak.expired(); });

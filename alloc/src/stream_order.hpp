@@ -87,6 +87,8 @@ class stream_order_t {
 
   /// A fence behind the work on `stream` so far. No failure of CUDA stops it.
   std::shared_ptr<fence_t> mark(cudaStream_t stream);
+  /// The same for memory that was freed before any capture now under way, whose graph does not hold it.
+  std::shared_ptr<fence_t> mark_eager(cudaStream_t stream) { return place(new_fence(stream)); }
 
   /// Ties a block that was handed out in a capture to the graph. `idle` says that no earlier work touches it.
   void note_captured(address_t block, cudaStream_t stream, bool idle);
@@ -116,6 +118,7 @@ class stream_order_t {
 
   std::shared_ptr<fence_t> new_fence(cudaStream_t stream);
   std::shared_ptr<const std::atomic<bool>> watch_graph(cudaStream_t stream, std::uint64_t capture);
+  std::shared_ptr<fence_t> place(std::shared_ptr<fence_t> fence);
   void try_record(fence_t& fence);
 
   backend_t& backend_;

@@ -189,6 +189,27 @@ BOOST_AUTO_TEST_CASE(a_capture_may_begin_in_the_middle_of_a_raid) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_graph_does_not_keep_what_was_raided_as_its_capture_began) {
+  for (int begin = 0; begin < 12; ++begin) {
+    rig_t rig;
+    pool_t pool({.limit = 2 * mib}, rig.device);
+    const stream_t owner(rig, pool);
+    const stream_t raider(rig, pool);
+    owner.free(owner.written(2 * mib, 1));
+
+    int call = 0;
+    rig.simulator->before_call = [&](std::string_view /*name*/) {
+      if (call++ == begin) rig.simulator->begin_capture(owner);
+    };
+    pool.trim();
+    rig.simulator->before_call = nullptr;
+    if (call <= begin) continue;
+    const auto graph = rig.simulator->end_capture(owner);
+    BOOST_CHECK_NO_THROW(raider.free(raider.alloc(2 * mib)));
+    rig.simulator->destroy_graph(graph);
+  }
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;
