@@ -31,7 +31,10 @@ class mapped_backing_t final : public backing_t {
 
     for (address_t at = pages.begin; at < pages.end(); at += chunk_bytes) {
       const range_t chunk{at, std::min(chunk_bytes, pages.end() - at)};
-      if (!backend_.map(pointer_to(chunk.begin), chunk.size, peers_)) return;
+      if (!backend_.map(pointer_to(chunk.begin), chunk.size, peers_)) {
+        device_free_ = 0;  // Others have taken memory, so the next try must ask the driver.
+        return;
+      }
       fill_gap(chunk);
       add_chunk(chunk, heap);
       mapped_since_asking_ += chunk.size;

@@ -210,6 +210,17 @@ BOOST_AUTO_TEST_CASE(a_graph_does_not_keep_what_was_raided_as_its_capture_began)
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_last_pages_are_used_when_another_library_fills_the_device) {
+  rig_t rig;
+  pool_t pool({}, rig.device);
+  const stream_t stream(rig, pool);
+  void* const large = stream.alloc(2048 * mib);
+  void* const theirs = rig.device->alloc(rig.device->free_bytes() - 4 * mib, memory_space_device);
+  BOOST_CHECK_NO_THROW(stream.free(stream.alloc(4 * mib)));
+  rig.device->free(theirs, memory_space_device);
+  stream.free(large);
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;
