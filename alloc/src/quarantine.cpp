@@ -59,6 +59,7 @@ void quarantine_t::wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller)
 std::optional<range_t> quarantine_t::borrow(std::size_t least, std::size_t most, cudaStream_t stream,
                                             lender_t lender) {
   const auto can_follow = [&](const std::shared_ptr<fence_t>& fence) {
+    if (fence->state == fence_t::state_t::passed) return !fence->held_by_graph();
     return fence->is_event() && (lender == lender_t::any_stream || fence->is_on(stream));
   };
   auto source = parcels_.end();
@@ -75,7 +76,7 @@ std::optional<range_t> quarantine_t::borrow(std::size_t least, std::size_t most,
 
   // Even a fence on this very handle is waited for: the handle may have been a dead stream's.
   for (const auto& fence : source->fences) {
-    if (!backend_.enqueue_wait(stream, fence->event)) return std::nullopt;
+    if (fence->is_event() && !backend_.enqueue_wait(stream, fence->event)) return std::nullopt;
   }
   const range_t piece{best->begin, std::min(best->size, most)};
   *best = {piece.end(), best->size - piece.size};

@@ -221,6 +221,19 @@ BOOST_AUTO_TEST_CASE(the_last_pages_are_used_when_another_library_fills_the_devi
   stream.free(large);
 }
 
+BOOST_AUTO_TEST_CASE(a_finished_use_does_not_make_the_host_wait_for_a_block) {
+  rig_t rig;
+  pool_t pool({.limit = 2 * mib}, rig.device);
+  const stream_t stream(rig, pool);
+  void* block = nullptr;
+  rig.capture(stream, [&] { block = stream.written(2 * mib, 1); });
+  rig.stall(stream);
+  rig.write(block, 2 * mib, 2, stream);
+  stream.free(block);
+  stream.free(stream.written(2 * mib, 3));
+  BOOST_TEST(rig.is_stalled());
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;
