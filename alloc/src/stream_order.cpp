@@ -125,9 +125,16 @@ void stream_order_t::note_captured(address_t block, cudaStream_t stream, bool id
 
 void stream_order_t::note_use(address_t block, cudaStream_t stream) {
   fences_t& uses = notes_[block].uses;
-  // A long-lived block may be declared again and again.
-  const auto pending = std::ranges::find_if_not(uses, [&](const auto& use) { return has_passed(*use); });
-  uses.erase(uses.begin(), pending);
+  // A long-lived block may be declared again and again. Queries stop at the first event that is pending.
+  for (auto use = uses.begin(); use != uses.end();) {
+    if (has_passed(**use)) {
+      use = uses.erase(use);
+    } else if ((*use)->is_event()) {
+      break;
+    } else {
+      ++use;
+    }
+  }
   uses.push_back(mark(stream));
 }
 

@@ -234,6 +234,24 @@ BOOST_AUTO_TEST_CASE(a_finished_use_does_not_make_the_host_wait_for_a_block) {
   BOOST_TEST(rig.is_stalled());
 }
 
+BOOST_AUTO_TEST_CASE(finished_uses_of_a_graphs_block_do_not_pile_up) {
+  rig_t rig;
+  pool_t pool({}, rig.device);
+  const stream_t owner(rig, pool);
+  const stream_t reader(rig, pool);
+  void* block = nullptr;
+  const auto graph = rig.capture(owner, [&] { block = owner.written(mib, 1); });
+  const std::size_t before = rig.simulator->resources();
+  for (int i = 0; i < 100; ++i) {
+    rig.write(block, mib, 2, reader);
+    BOOST_TEST(pool.record_use(block, memory_space_device, reader));
+    rig.device->synchronize(reader);
+  }
+  BOOST_TEST(rig.simulator->resources() <= before + 2);
+  owner.free(block);
+  owner.free(owner.alloc(mib));  // The graph still holds the block.
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;
