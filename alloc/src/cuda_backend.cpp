@@ -14,6 +14,7 @@ namespace {
 
 using detail::address_of;
 using detail::check_driver;
+using detail::legacy_is_barred;
 using detail::succeeded;
 
 /// Makes the device current, and lifts the ban that any thread's global capture puts on calls.
@@ -23,14 +24,6 @@ struct scope_t {
   device_guard_t guard;
   detail::relaxed_capture_t relaxed;
 };
-
-/// Any use of the legacy stream ruins a blocking stream's capture. This query does not.
-bool legacy_is_barred() {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  const cudaError_t code = cudaStreamIsCapturing(cudaStreamLegacy, &status);
-  if (code != cudaErrorStreamCaptureImplicit) check(code, "cudaStreamIsCapturing");
-  return !succeeded(code);
-}
 
 class cuda_backend_t final : public backend_t {
  public:

@@ -22,6 +22,13 @@ bool is_capturing(cudaStream_t stream) {
 
 namespace detail {
 
+bool legacy_is_barred() {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaError_t code = cudaStreamIsCapturing(cudaStreamLegacy, &status);
+  if (code != cudaErrorStreamCaptureImplicit) check(code, "cudaStreamIsCapturing");
+  return !succeeded(code);
+}
+
 void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
   if (!is_capturing(stream)) return;
   throw cuda_error_t(cudaErrorStreamCaptureUnsupported, call,

@@ -97,7 +97,7 @@ workspace_t::~workspace_t() {
   try {
     const device_guard_t guard(device_);
     // An event recorded in a capture would say nothing of the stream's earlier work.
-    if (is_capturing(stream_)) return;
+    if (is_capturing(stream_) || (detail::is_legacy(stream_) && detail::legacy_is_barred())) return;
     check(cudaEventRecord(storage_->released.get(), stream_), "cudaEventRecord");
     shelf_->put(std::move(storage_));
   } catch (const std::exception&) {

@@ -134,6 +134,18 @@ BOOST_AUTO_TEST_CASE(a_capture_that_raw_cuda_ruined_throws_and_the_context_works
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_context_on_stream_zero_may_die_during_a_capture) {
+  auto legacy = std::make_unique<standard_context_t>(context_options_t{.stream = nullptr});
+  standard_context_t context;
+  const numbers_t numbers(10, context);
+  const graph_t graph = capture(context, [&] {
+    count_from(1, numbers, context);
+    std::async(std::launch::async, [&] { legacy.reset(); }).get();
+  });
+  graph.replay();
+  BOOST_TEST(sum(numbers, context) == 55);
+}
+
 BOOST_AUTO_TEST_CASE(misuse_is_named) {
   standard_context_t legacy({.stream = nullptr});
   BOOST_CHECK_EXCEPTION(capture(legacy, [] {}), std::invalid_argument, says("stream 0"));

@@ -16,6 +16,10 @@ inline bool is_legacy(cudaStream_t stream) noexcept {
   return stream == nullptr || stream == cudaStreamLegacy;
 }
 
+/// Whether a blocking stream of the current device is capturing. Any use of the legacy stream would ruin that
+/// capture. This query does not.
+bool legacy_is_barred();
+
 /// Throws if `call`, which waits, is made in a capture. The capture stays valid.
 void refuse_in_capture(cudaStream_t stream, const char* call,
                        std::source_location where = std::source_location::current());
