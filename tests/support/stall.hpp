@@ -9,6 +9,8 @@
 namespace gantry::test {
 
 /// Holds a stream until `release`, the end of the scope or a time limit, which makes a race repeatable.
+/// It is a host function, and CUDA may run those one at a time: of two stalls at once, the second can be
+/// counted on to hold its stream, but not to end before the first does.
 class stall_t {
  public:
   explicit stall_t(cudaStream_t stream, std::chrono::milliseconds limit = std::chrono::seconds(2));

@@ -16,7 +16,7 @@ inline constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 
 // NOLINTBEGIN(readability-redundant-member-init): without these, GCC warns of each field left out.
 struct pool_options_t {
-  /// The most bytes that the pool reserves in each memory space.
+  /// The most bytes that the pool reserves in each memory space. Mapped memory comes in whole pages.
   std::size_t limit = no_limit;
   /// Whether device memory is mapped into one address range, where the device allows. If not, it comes in
   /// slabs from cudaMalloc, as CUDA IPC and some MPIs need. The other spaces always come in slabs.
@@ -29,7 +29,7 @@ struct pool_options_t {
 // NOLINTEND(readability-redundant-member-init)
 
 /// Called, with no lock held, when a pool has tried all else. True says that it freed something, and the
-/// pool tries again.
+/// pool tries again. It must not call a pool that has this one as its upstream, since that one is locked.
 using shortage_handler_t = std::function<bool(memory_space_t, const memory_shortage_t&)>;
 
 /// A caching allocator for all three spaces, which any number of streams and threads may share.
