@@ -78,7 +78,7 @@ void time_merge(case_t& c, int n) {
 }
 
 /// A `length` of 0 stands for a power law.
-void time_segments(case_t& c, int n, int length) {
+void time_segments(case_t& c, int n, int length, bool waits) {
   std::mt19937 random(1);
   std::vector<int> starts{0};
   while (starts.back() < n) {
@@ -90,11 +90,15 @@ void time_segments(case_t& c, int n, int length) {
   const auto stored = to_mem(starts, t.context);
   const int* const offsets = stored.data();
   const auto segments = static_cast<int>(starts.size()) - 1;
-  t.run([&](key_t* in, key_t* out) { segmented_sort(in, n, offsets, segments, out, less, t.context); },
-        [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-          return cub::DeviceSegmentedSort::StableSortKeys(scratch, bytes, in, out, n, segments, offsets,
-                                                          offsets + 1, t.stream);
-        });
+  t.run(
+      [&](key_t* in, key_t* out) {
+        if (waits) return segmented_sort(in, n, offsets, segments, out, less, may_wait, t.context);
+        segmented_sort(in, n, offsets, segments, out, less, t.context);
+      },
+      [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
+        return cub::DeviceSegmentedSort::StableSortKeys(scratch, bytes, in, out, n, segments, offsets,
+                                                        offsets + 1, t.stream);
+      });
 }
 
 const registrar_t cases([] {
@@ -110,8 +114,11 @@ const registrar_t cases([] {
   for (const int log : {12, 23}) {
     for (const auto& [name, length] :
          {std::pair{"32", 32}, {"1024", 1024}, {"power_law", 0}, {"one", 1 << log}}) {
-      add_case("sorting/segments/" + std::string(name) + "/u32/2^" + std::to_string(log),
-               [log, length](case_t& c) { time_segments(c, 1 << log, length); });
+      for (const bool waits : {false, true}) {
+        add_case("sorting/segments/" + std::string(name) + "/u32/2^" + std::to_string(log) +
+                     (waits ? "/may-wait" : ""),
+                 [=, length = length](case_t& c) { time_segments(c, 1 << log, length, waits); });
+      }
     }
   }
 });

@@ -16,6 +16,9 @@ std::string_view advice(cudaError_t code) {
       return "no GPU is visible; check CUDA_VISIBLE_DEVICES, or let make_context() fall back to the CPU";
     case cudaErrorNoKernelImageForDevice:
       return "the calling file was not built for this card; set CMAKE_CUDA_ARCHITECTURES";
+    case cudaErrorInvalidDeviceFunction:
+      return "the kernel was not built; if a __device__ functor in the call returns auto, declare its return "
+             "type";
     default:
       return {};
   }

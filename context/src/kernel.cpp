@@ -114,8 +114,10 @@ std::size_t kernel_t::max_shared_bytes() const noexcept {
 }
 
 int kernel_t::max_blocks() const noexcept {
-  const bool fewer_sms = props_.multiProcessorCount < record_.device_sms;
-  return fewer_sms ? std::min(props_.multiProcessorCount, props_.maxGridSize[0]) : props_.maxGridSize[0];
+  // Properties that were filled in by hand may leave either at 0.
+  const int blocks = props_.maxGridSize[0] > 0 ? props_.maxGridSize[0] : INT32_MAX;
+  const int sms = props_.multiProcessorCount;
+  return sms > 0 && sms < record_.device_sms ? std::min(sms, blocks) : blocks;
 }
 
 int kernel_t::resident_blocks(int threads, std::size_t shared_bytes) const {

@@ -1,8 +1,11 @@
 // Transform, the index-lambda forms, iterators, buffers, counts on the device, and what is refused.
 
+#include <thrust/device_ptr.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/reverse_iterator.h>
+#include <thrust/iterator/transform_output_iterator.h>
+#include <cuda/std/complex>
 
 #include <limits>
 #include <span>
@@ -58,6 +61,25 @@ void check_index_forms(context_t& context) {
   }
 }
 
+void check_disguised_types(context_t& context) {
+  const auto items = fill<int64_t>(1 << 30, 5, context);
+  const mem_t<int64_t> total(1, context);
+  const thrust::device_ptr<int64_t> wrapped(items.data());
+  transform_inclusive_scan([=] __device__(int i) { return wrapped[i]; }, 5, thrust::discard_iterator<>{},
+                           plus<>{}, total.data(), context);
+  BOOST_TEST(from_mem(total)[0] == int64_t{5} << 30);
+}
+
+template <class Item, class Out>
+using scanned_in_t = detail::accumulator_t<void, Item, Out>;
+using cuda::std::complex;
+static_assert(std::is_same_v<scanned_in_t<complex<float>, complex<double>*>, complex<double>>);
+static_assert(
+    std::is_same_v<scanned_in_t<int, thrust::transform_output_iterator<cuda::std::negate<>, float*>>, int>);
+static_assert(detail::holds<int64_t, long long> && detail::holds<short, uint8_t> &&
+              detail::holds<uint8_t, bool>);
+static_assert(!detail::holds<int, int64_t> && !detail::holds<int, float> && !detail::holds<int, uint32_t>);
+
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(calls)
@@ -90,6 +112,8 @@ BOOST_AUTO_TEST_CASE(fancy_iterators, *gpu_only()) {
                -reduce(naturals, count, 0, plus<>{}, context));
   });
 }
+
+BOOST_AUTO_TEST_CASE(references_in_disguise, *gpu_only()) { for_each_context(check_disguised_types); }
 
 BOOST_AUTO_TEST_CASE(whole_buffers) {
   for_each_context([](context_t& context) {

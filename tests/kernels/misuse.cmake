@@ -6,9 +6,10 @@ set(expected
   "the output cannot be written"
   "the lambda's result would narrow"
   "transform's operator must take one item from each input"
-  "transform's function must take an index")
+  "transform's function must take an index"
+  "__host__ function\\(\"operator\\+\"\\) from a __device__ function")
 foreach(text IN LISTS expected)
-  if(NOT output MATCHES "error: [^\n]*gantry: ${text}")
+  if(NOT output MATCHES "error: [^\n]*${text}")
     message(FATAL_ERROR "No error says \"${text}\":\n${output}")
   endif()
 endforeach()

@@ -1,6 +1,6 @@
 // Each case must fail to compile, with the message that CMakeLists.txt expects of it.
 
-#include <string>
+#include <complex>
 
 #include <gantry/kernels/reduce.cuh>
 #include <gantry/kernels/scan.cuh>
@@ -13,5 +13,6 @@ void misuse([[maybe_unused]] int* x, [[maybe_unused]] gantry::context_t& context
   gantry::transform_reduce([] __device__(int i) { return i * 0.5; }, 5, 0, cuda::std::plus<>{}, context);
   gantry::transform(x, 5, x, cuda::std::plus<>{}, context);
   gantry::transform([] __device__() {}, 5, context);
+  gantry::reduce(reinterpret_cast<std::complex<float>*>(x), 5, std::complex<float>{}, std::plus<>{}, context);
 #endif
 }

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 
+#include <gantry/alloc.hpp>
 #include <gantry/alloc/caching_context.hpp>
 #include <gantry/sort.cuh>
 
@@ -212,11 +213,29 @@ BOOST_AUTO_TEST_CASE(segments_of_every_shape) {
         check_sort(in, in.sorted(starts), context,
                    [&](float* keys, int* values, float* keys_out, int* values_out) {
                      segmented_sort_pairs(keys, values, count, offsets.data(), std::ssize(starts) - 1,
-                                          keys_out, values_out, less<>{}, context);
+                                          keys_out, values_out, less<>{}, may_wait, context);
                    });
       }
     }
   });
+}
+
+BOOST_AUTO_TEST_CASE(a_segmented_sort_does_not_wait_unless_told, *gpu_only()) {
+  caching_context_t context;
+  const table_t in(3'000, false);
+  const std::vector<int> starts = offsets_of(std::vector(1'000, 3));
+  const auto offsets = to_mem(starts, context);
+  for (const bool stalled : {false, true}) {  // The first round loads the kernels, which may wait.
+    check_sort(in, in.sorted(starts), context,
+               [&](float* keys, int* values, float* keys_out, int* values_out) {
+                 stall_t stall(context.stream());
+                 if (!stalled) stall.release();
+                 segmented_sort_pairs(keys, values, 3'000, offsets.data(), 1'000, keys_out, values_out,
+                                      less<>{}, context);
+                 BOOST_TEST(stall.holding() == stalled);
+                 stall.release();
+               });
+  }
 }
 
 BOOST_AUTO_TEST_CASE(bad_offsets_lose_no_row) {
@@ -230,7 +249,7 @@ BOOST_AUTO_TEST_CASE(bad_offsets_lose_no_row) {
       const guarded_t<float> keys_out(1'000, 1, context);
       const auto values_out = fill(-1, 1'000, context);
       segmented_sort_pairs(keys.data(), values.data(), 1'000, offsets.data(), std::ssize(starts) - 1,
-                           keys_out.data(), values_out.data(), less<>{}, context);
+                           keys_out.data(), values_out.data(), less<>{}, may_wait, context);
       auto rows = from_mem(values_out);
       BOOST_TEST_REQUIRE(std::ranges::is_permutation(rows, in.values));
       std::vector<float> expected(rows.size());

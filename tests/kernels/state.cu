@@ -222,6 +222,16 @@ BOOST_AUTO_TEST_CASE(launches_fit_what_the_context_reports, *gpu_only()) {
   BOOST_CHECK_EXCEPTION(reduce(mem_t<int>(5, too_few), too_few), std::invalid_argument, says("32 threads"));
 }
 
+BOOST_AUTO_TEST_CASE(properties_filled_in_by_hand, *gpu_only()) {
+  struct sparse_context_t : standard_context_t {
+    const cudaDeviceProp& props() const override { return few; }
+    cudaDeviceProp few{};
+  } context;
+  context.few.sharedMemPerBlock = 49'152;
+  context.few.maxThreadsPerBlock = 1024;
+  BOOST_TEST(ranks_are_right(fill(1, 100'000, context), context));
+}
+
 BOOST_AUTO_TEST_CASE(a_failed_allocation_leaks_nothing_and_a_retry_is_right, *gpu_only()) {
   watched_context_t context;
   for (int failing = 0; failing < 2; ++failing) {

@@ -42,9 +42,9 @@ void compact_to(Source source, const count_t& count, Out out, Predicate predicat
           std::int64_t size = 0;
           for (std::int64_t i = 0, end = count.read(); i < end; ++i) {
             T item = source(i);
-            if (predicate(item)) write(out, size++, item);
+            if (predicate(item)) detail::write(out, size++, item);
           }
-          write(kept, 0, size);
+          detail::write(kept, 0, size);
         }
       } else {
         refuse_on_host("compact");

@@ -15,7 +15,8 @@ void transform_lbs(G g, count_t count, Offsets offsets, count_t segments, contex
   using std::int64_t;
   const auto given = detail::segmentation(offsets, segments);
   if (!context.is_host()) {
-    if (count.bound() > 0 && segments.bound() > 0) detail::load_balance_on_device(g, count, given, context);
+    if (count.bound() > 0 && segments.bound() > 0)
+      detail::load_balance_on_device(detail::portable(g), count, given, context);
   } else if constexpr (detail::host_can_call<G, int64_t, int64_t, int64_t> &&
                        decltype(given.offsets)::on_host) {
     if constexpr (requires(int64_t index) { g(index, index, index); }) {
@@ -42,7 +43,7 @@ struct expand_t {
   Out out;
 
   GANTRY_HOST_DEVICE void operator()(std::int64_t index, std::int64_t segment, std::int64_t /*rank*/) {
-    write(out, index, values(segment));
+    detail::write(out, index, values(segment));
   }
 };
 
@@ -69,7 +70,7 @@ struct move_t {
   GANTRY_HOST_DEVICE void operator()(std::int64_t /*index*/, std::int64_t segment, std::int64_t rank) {
     const std::uint64_t from = static_cast<std::uint64_t>(sources(segment)) + rank;
     const std::uint64_t to = static_cast<std::uint64_t>(destinations(segment)) + rank;
-    if (from < in_size && to < out_size) write(out, to, in[from]);
+    if (from < in_size && to < out_size) detail::write(out, to, in[from]);
   }
 };
 

@@ -20,7 +20,7 @@ void reduce_to(Source source, const count_t& count, Out out, const Init& init, O
       reduce_on_device(reduce_job_t<T, Source, Out, Op>{source, count, out, static_cast<T>(init), op},
                        returned ? const_cast<void*>(result.start) : nullptr, context);
     } else if constexpr (host_can_fold<Source, T, Op>() && host_can_write<Out, T>) {
-      write(out, 0, host::reduce(source, count.read(), static_cast<T>(init), op));
+      detail::write(out, 0, host::reduce(source, count.read(), static_cast<T>(init), op));
     } else {
       refuse_on_host("reduce");
     }

@@ -26,7 +26,7 @@ void reduce_segments(Source source, const count_t& count, Offsets offsets, const
     } else if constexpr (host_can_fold<Source, T, Op>() && offsets_t::on_host && host_can_write<Out, T>) {
       segments_t(given, count.read())
           .for_each([&](std::int64_t segment, std::int64_t first, std::int64_t last) {
-            write(out, segment, host::fold(source, first, last, start, op));
+            detail::write(out, segment, host::fold(source, first, last, start, op));
           });
     } else {
       refuse_on_host("segmented_reduce");

@@ -28,7 +28,7 @@ void transform_sources(const count_t& count, Out out, Op op, context_t& context,
   if (!context.is_host()) {
     if (count.bound() > 0) transform_on_device(source, count, out, context);
   } else if constexpr (host_can_transform<Op, Out, Inputs...>()) {
-    host::for_each([source, out](std::int64_t i) mutable { write(out, i, source(i)); }, count.read());
+    host::for_each([source, out](std::int64_t i) mutable { detail::write(out, i, source(i)); }, count.read());
   } else {
     refuse_on_host("transform");
   }
@@ -40,7 +40,7 @@ void transform_sources(const count_t& count, Out out, Op op, context_t& context,
 template <class F>
 void transform(F f, count_t count, context_t& context) {
   if (!context.is_host()) {
-    if (count.bound() > 0) detail::for_each_on_device(f, count, context);
+    if (count.bound() > 0) detail::for_each_on_device(detail::portable(f), count, context);
   } else if constexpr (detail::host_can_call<F, std::int64_t>) {
     if constexpr (requires(std::int64_t index) { f(index); }) detail::host::for_each(f, count.read());
   } else {

@@ -52,6 +52,7 @@ template <class Op, class T>
 __host__ __device__ constexpr bool check_operator() {
   constexpr bool fits = requires(Op& op, T a) { static_cast<T>(op(a, a)); };
   static_assert(fits, "gantry: the operator must take two items and return one");
+  if constexpr (fits) check_device_operator<Op, T, T>();
   return fits;
 }
 
@@ -63,7 +64,7 @@ __host__ __device__ constexpr bool check_items() {
   static_assert(gives_items,
                 "gantry: the input must give, for an index, an item that converts to the result");
   if constexpr (gives_items) {
-    constexpr bool whole = std::is_same_v<wider_t<T, decltype(std::declval<Source&>()(std::int64_t{}))>, T>;
+    constexpr bool whole = holds<T, decltype(std::declval<Source&>()(std::int64_t{}))>;
     static_assert(whole, "gantry: the lambda's result would narrow: declare its return type, or widen init");
     return whole;
   }

@@ -31,7 +31,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void compact_kernel(compact_job_t<T, Source, Ou
     const std::int64_t count = job.count.read();
     const auto report = [&](std::int64_t kept) {
       job.tiles.mailbox != nullptr ? post_to_host(job.tiles.mailbox, kept, job.tiles.slots.epoch)
-                                   : write(job.kept, 0, kept);
+                                   : detail::write(job.kept, 0, kept);
     };
     if (count == 0 && blockIdx.x == 0 && threadIdx.x == 0) report(0);
 

@@ -129,7 +129,7 @@ void histogram_on_device(Job job, std::int64_t bins, context_t& context) {
                         .run = Job::run};
   // Tallies pay only where a block has more samples to count than tallies to clear.
   const std::int64_t share =
-      std::max<std::int64_t>(count / context.props().multiProcessorCount, shape.tile_items());
+      std::max<std::int64_t>(count / std::max(context.props().multiProcessorCount, 1), shape.tile_items());
   if (Job::by_value && slots > room) refuse("a histogram of bytes needs 1 KiB of shared memory");
   if (Job::by_value || slots <= std::min(room, share)) {
     const std::int64_t words = std::min({room, share, std::int64_t{16384}});

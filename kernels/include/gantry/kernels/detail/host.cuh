@@ -46,12 +46,14 @@ T fold(Source& source, std::int64_t first, std::int64_t last, const T& init, Op&
       std::array<T, ways> sums;  // NOLINT(*-member-init)
       for (int j = 0; j < ways; ++j) sums[j] = static_cast<T>(source(first + j));
       for (first += ways; first + ways <= last; first += ways) {
-        for (int j = 0; j < ways; ++j) sums[j] = combine(op, sums[j], static_cast<T>(source(first + j)));
+        for (int j = 0; j < ways; ++j)
+          sums[j] = detail::combine(op, sums[j], static_cast<T>(source(first + j)));
       }
-      for (const T& sum : sums) total.set(combine(op, total.value, sum));
+      for (const T& sum : sums) total.set(detail::combine(op, total.value, sum));
     }
   }
-  for (std::int64_t i = first; i < last; ++i) total.set(combine(op, total.value, static_cast<T>(source(i))));
+  for (std::int64_t i = first; i < last; ++i)
+    total.set(detail::combine(op, total.value, static_cast<T>(source(i))));
   return total.value;
 }
 
@@ -71,7 +73,7 @@ template <bool exclusive, class T, class Source, class Op, class Put>
 T scan_from(Source& source, std::int64_t first, std::int64_t last, const T& carry, Op& op, Put put) {
   raw_t<T> total(carry);
   for (std::int64_t i = first; i < last; ++i) {
-    const T next = combine(op, total.value, static_cast<T>(source(i)));
+    const T next = detail::combine(op, total.value, static_cast<T>(source(i)));
     put(i, exclusive ? total.value : next);
     total.set(next);
   }
@@ -97,13 +99,13 @@ T scan_in_chunks(Source source, std::int64_t start, std::int64_t end, const T& i
 
               while (turn.load(std::memory_order_acquire) != first) std::this_thread::yield();
               const T before = carry.value;
-              carry.set(combine(op, before, alone[size - 1].value));
+              carry.set(detail::combine(op, before, alone[size - 1].value));
               turn.store(last, std::memory_order_release);
 
               constexpr int shift = exclusive ? 1 : 0;
-              if constexpr (exclusive) write(out, base, before);
+              if constexpr (exclusive) detail::write(out, base, before);
               for (std::int64_t i = shift; i < size; ++i)
-                write(out, base + i, combine(op, before, alone[i - shift].value));
+                detail::write(out, base + i, detail::combine(op, before, alone[i - shift].value));
             });
   return carry.value;
 }
@@ -112,7 +114,7 @@ template <class T, class Init, class Source, class Out, class Total, class Op>
 void scan(Source& source, std::int64_t begin, std::int64_t end, Out& out, Total total, const Init& init,
           Op& op) {
   constexpr bool exclusive = std::is_same_v<Init, T>;
-  const auto put = [&](std::int64_t i, const T& item) { write(out, i, item); };
+  const auto put = [&](std::int64_t i, const T& item) { detail::write(out, i, item); };
   const auto scan_rest = [&](std::int64_t start, const T& carry) {
     write_total(total, end - begin < parallel_items
                            ? scan_from<exclusive>(source, start, end, carry, op, put)

@@ -46,7 +46,7 @@ GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, stretch_t stretch, in
     partial_t<int> runs{nearest, true};
     tile.for_each([&](int mark) { runs.append(larger, mark); });
     warp_scan(runs, larger);
-    const int before_lane = shuffle(*runs, lane_id() - 1);
+    const int before_lane = detail::shuffle(*runs, lane_id() - 1);
     if (lane_id() > 0) nearest = before_lane;
     tile.update([&](int mark) { return nearest = max(nearest, mark); });
     __syncwarp();

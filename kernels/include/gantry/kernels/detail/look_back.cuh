@@ -62,7 +62,7 @@ class look_back_t {
   GANTRY_DEVICE void append_prefix(partial_t<T>& prefix, partial_t<T> mine, Op& op) {
     warp_scan(mine, op);
     append_warp_prefix(prefix, mine, op);
-    const T before_lane = shuffle(*mine, lane_id() - 1);
+    const T before_lane = detail::shuffle(*mine, lane_id() - 1);
     if (mine.present && lane_id() > 0) prefix.append(op, before_lane);
   }
 
@@ -77,7 +77,7 @@ class look_back_t {
 
     if (threadIdx.x == 0 && ends_group() && ends_row()) {
       slots_.post(group_slot(group() + 1),
-                  combine(op, shared_.before_group.value, shared_.group_total.value));
+                  detail::combine(op, shared_.before_group.value, shared_.group_total.value));
     }
     if (!scanned.present) return;
     if (group() > 0) prefix.append(op, shared_.before_group.value);

@@ -28,45 +28,73 @@ struct standard_functor_t {
   static constexpr bool commutes = is_standard && commutative;
 };
 
-#define GANTRY_STANDARD_FUNCTOR(name, commutative)                                                         \
-  template <class T>                                                                                       \
-  struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {}; \
-  template <class T>                                                                                       \
+// `spell_out` is for `check_device_operator`.
+// clang-format off
+#define GANTRY_STANDARD_FUNCTOR(name, commutative, expression)                                                \
+  template <class T>                                                                                          \
+  struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {      \
+    template <class A, class B>                                                                               \
+    __device__ static auto spell_out(A& a, [[maybe_unused]] B& b) -> decltype(void(expression)) {             \
+      static_cast<void>(expression);                                                                          \
+    }                                                                                                         \
+  };                                                                                                          \
+  template <class T>                                                                                          \
   struct functor_traits_t<std::name<T>> : functor_traits_t<cuda::std::name<T>> {}
 
-GANTRY_STANDARD_FUNCTOR(plus, true);
-GANTRY_STANDARD_FUNCTOR(multiplies, true);
-GANTRY_STANDARD_FUNCTOR(bit_and, true);
-GANTRY_STANDARD_FUNCTOR(bit_or, true);
-GANTRY_STANDARD_FUNCTOR(bit_xor, true);
-GANTRY_STANDARD_FUNCTOR(logical_and, true);
-GANTRY_STANDARD_FUNCTOR(logical_or, true);
-GANTRY_STANDARD_FUNCTOR(minus, false);
-GANTRY_STANDARD_FUNCTOR(divides, false);
-GANTRY_STANDARD_FUNCTOR(modulus, false);
-GANTRY_STANDARD_FUNCTOR(negate, false);
-GANTRY_STANDARD_FUNCTOR(bit_not, false);
-GANTRY_STANDARD_FUNCTOR(logical_not, false);
-GANTRY_STANDARD_FUNCTOR(equal_to, false);
-GANTRY_STANDARD_FUNCTOR(not_equal_to, false);
-GANTRY_STANDARD_FUNCTOR(less, false);
-GANTRY_STANDARD_FUNCTOR(less_equal, false);
-GANTRY_STANDARD_FUNCTOR(greater, false);
-GANTRY_STANDARD_FUNCTOR(greater_equal, false);
+GANTRY_STANDARD_FUNCTOR(plus, true, a + b);
+GANTRY_STANDARD_FUNCTOR(multiplies, true, a * b);
+GANTRY_STANDARD_FUNCTOR(bit_and, true, a & b);
+GANTRY_STANDARD_FUNCTOR(bit_or, true, a | b);
+GANTRY_STANDARD_FUNCTOR(bit_xor, true, a ^ b);
+GANTRY_STANDARD_FUNCTOR(logical_and, true, a && b);
+GANTRY_STANDARD_FUNCTOR(logical_or, true, a || b);
+GANTRY_STANDARD_FUNCTOR(minus, false, a - b);
+GANTRY_STANDARD_FUNCTOR(divides, false, a / b);
+GANTRY_STANDARD_FUNCTOR(modulus, false, a % b);
+GANTRY_STANDARD_FUNCTOR(negate, false, -a);
+GANTRY_STANDARD_FUNCTOR(bit_not, false, ~a);
+GANTRY_STANDARD_FUNCTOR(logical_not, false, !a);
+GANTRY_STANDARD_FUNCTOR(equal_to, false, a == b);
+GANTRY_STANDARD_FUNCTOR(not_equal_to, false, a != b);
+GANTRY_STANDARD_FUNCTOR(less, false, a < b);
+GANTRY_STANDARD_FUNCTOR(less_equal, false, a <= b);
+GANTRY_STANDARD_FUNCTOR(greater, false, a > b);
+GANTRY_STANDARD_FUNCTOR(greater_equal, false, a >= b);
+// clang-format on
 #undef GANTRY_STANDARD_FUNCTOR
 
+template <class Portable, class T>
+struct extreme_functor_t : functor_traits_t<cuda::std::less<T>> {
+  using portable_t = Portable;
+  static constexpr bool commutes = std::is_void_v<T> || number<T>;
+};
+
 template <class T>
-struct functor_traits_t<cuda::maximum<T>> : standard_functor_t<cuda::maximum<T>, T, true> {};
+struct functor_traits_t<cuda::maximum<T>> : extreme_functor_t<cuda::maximum<T>, T> {};
 template <class T>
-struct functor_traits_t<cuda::minimum<T>> : standard_functor_t<cuda::minimum<T>, T, true> {};
+struct functor_traits_t<cuda::minimum<T>> : extreme_functor_t<cuda::minimum<T>, T> {};
 template <>
 struct functor_traits_t<cuda::std::identity> : standard_functor_t<cuda::std::identity, void, false> {};
 template <>
 struct functor_traits_t<std::identity> : functor_traits_t<cuda::std::identity> {};
 
+/// libcu++'s functors hide from nvcc that a class's operator is for the host alone, as `std::complex`'s are,
+/// and the kernel would silently skip it. So the operator is also compiled in plain device code, where that
+/// is an error.
+template <class Op, class A, class B = A>
+__host__ __device__ constexpr void check_device_operator() {
+#ifdef __CUDA_ARCH__
+  if constexpr (!(number<A> && number<B>) && requires(A a, B b) { functor_traits_t<Op>::spell_out(a, b); }) {
+    static_cast<void>(&functor_traits_t<Op>::template spell_out<A, B>);
+  }
+#endif
+}
+
 /// `op`, or its twin from libcu++ where it is a `std::` functor, which a kernel cannot call.
 template <class Op>
 auto portable(const Op& op) {
+  static_assert(std::is_class_v<Op>,
+                "gantry: pass a lambda or a functor: a kernel cannot call a function by its host address");
   using portable_t = typename functor_traits_t<Op>::portable_t;
   if constexpr (std::is_same_v<portable_t, Op>) {
     return op;

@@ -50,6 +50,7 @@ inline constexpr bool is_radix_order<radix_order_t<Key, descending>> = true;
 template <class Key, class Compare>
 auto ordering(const Compare& compare) {
   using plain_t = decltype(portable(compare));
+  check_device_operator<plain_t, Key>();
   constexpr bool ascending = one_of<plain_t, cuda::std::less<>, cuda::std::less<Key>>;
   constexpr bool descending = one_of<plain_t, cuda::std::greater<>, cuda::std::greater<Key>>;
   if constexpr (radix_key<Key> && (ascending || descending)) {

@@ -58,13 +58,13 @@ struct pack_t {
   GANTRY_DEVICE void set(int index, const T& item) {
     if constexpr (sizeof(T) <= 2) {
       access_t<sizeof(T)> bits;
-      memcpy(&bits, &item, sizeof(T));
+      memcpy(&bits, __builtin_addressof(item), sizeof(T));
       const int shift = index * sizeof(T) % 4 * 4;
       constexpr unsigned mask = sizeof(T) == 1 ? 0xf : 0xff;
       std::uint32_t& word = words[index * sizeof(T) / 4];
       word = __byte_perm(word, bits, (0x3210 & ~(mask << shift)) | (0x54 & mask) << shift);
     } else {
-      memcpy(byte_at(index * sizeof(T)), &item, sizeof(T));
+      memcpy(byte_at(index * sizeof(T)), __builtin_addressof(item), sizeof(T));
     }
   }
 

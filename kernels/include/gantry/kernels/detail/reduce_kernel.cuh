@@ -123,9 +123,9 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   };
   const auto finish = [&](const partial_t<T>& total) {
     if (threadIdx.x != 0) return;
-    const T result = total.present ? combine(job.op, job.init, *total) : job.init;
+    const T result = total.present ? detail::combine(job.op, job.init, *total) : job.init;
     flush_side_effects();
-    if (job.mailbox == nullptr) return write(job.out, 0, result);
+    if (job.mailbox == nullptr) return detail::write(job.out, 0, result);
     post_to_host(job.mailbox, result, job.slots.epoch);
   };
 

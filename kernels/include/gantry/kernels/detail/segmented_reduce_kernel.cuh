@@ -23,7 +23,7 @@ struct segmented_reduce_job_t {
   std::int64_t turns = 0;  // In each, a block takes one stretch for each of its warps.
 
   GANTRY_DEVICE void finish(std::int64_t segment, const partial_t<T>& fold) {
-    write(out, segment, fold.present ? combine(op, init, *fold) : init);
+    detail::write(out, segment, fold.present ? detail::combine(op, init, *fold) : init);
   }
 };
 
@@ -80,7 +80,7 @@ GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const st
     auto lanes = heads.fold(tile, job.tiles.run, no_init_t{}, job.op);
     warp_scan(lanes, join);
     if (ends.next() > passed) {
-      const carry_t<T> before_lane = shuffle(*lanes, lane_id() - 1);
+      const carry_t<T> before_lane = detail::shuffle(*lanes, lane_id() - 1);
       if (lanes.present) {
         heads.scan(tile, lane_id() > 0 ? join(carry_t<T>{open}, before_lane).fold : open, no_init_t{},
                    job.op);

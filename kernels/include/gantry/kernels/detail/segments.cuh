@@ -93,10 +93,10 @@ class segments_t {
         0, count_, [&](std::int64_t s) { return offset(s + 1) <= done - work_of(0, s + 1); });
     const std::int64_t next_end = segment < count_ ? offset(segment + 1) : end_;
     const std::int64_t item = clamp(min(done - work_of(0, segment), next_end), begin_, end_);
-    const std::int64_t first_item = shuffle(item, 0);
-    const std::int64_t first_segment = shuffle(segment, 0);
-    return {first_item, first_segment, clamp_to(shuffle(item, 16) - first_item, stretch_t::most_work),
-            clamp_to(shuffle(segment, 16) - first_segment, stretch_t::most_work)};
+    const std::int64_t first_item = detail::shuffle(item, 0);
+    const std::int64_t first_segment = detail::shuffle(segment, 0);
+    return {first_item, first_segment, clamp_to(detail::shuffle(item, 16) - first_item, stretch_t::most_work),
+            clamp_to(detail::shuffle(segment, 16) - first_segment, stretch_t::most_work)};
   }
 
   /// The first segment from `segment` on that ends at `item` or later.

@@ -129,10 +129,10 @@ void sort_segments_apart(rows_t<Key, Value> in, segments_to_sort_t<Offsets> layo
       context);
 }
 
-template <class Key, class Value, class Offsets, class Compare>
+template <bool may_wait, class Key, class Value, class Offsets, class Compare>
 void sort_segments(rows_t<Key, Value> in, segments_to_sort_t<Offsets> layout, rows_t<Key, Value> out,
                    Compare compare, context_t& context) {
-  if constexpr (is_radix_order<Compare> && sizeof(Value) <= 8) {
+  if constexpr (may_wait && is_radix_order<Compare> && sizeof(Value) <= 8) {
     if (suits_cub(in.keys, layout, context)) return sort_segments_apart<Compare>(in, layout, out, context);
   }
   sort_segments_as_one(in, layout, out, compare, context);

@@ -91,7 +91,7 @@ struct index_source_t {
   template <class Index>
     requires requires(F& call, Index index) { call(index); }
   GANTRY_HOST_DEVICE auto operator()(Index index) {
-    return f(index);
+    return static_cast<value_of_t<decltype(f(index))>>(f(index));
   }
 
   template <int N, int U>

@@ -69,7 +69,7 @@ GANTRY_DEVICE void map(Source& source, std::int64_t first, int count, Out out) {
         pack.template store<kind, stored_t::item_width>(place);
       }
     } else {
-      write(out, p, item(0));
+      detail::write(out, p, item(0));
     }
   });
 
@@ -77,7 +77,7 @@ GANTRY_DEVICE void map(Source& source, std::int64_t first, int count, Out out) {
 #pragma unroll 1
     for (int i = lane_id(); i < count - packs * N; i += warp_size) {
       const int index = i < head ? i : i + packs * N;
-      write(out, index, source(first + index));
+      detail::write(out, index, source(first + index));
     }
   }
 }

@@ -28,6 +28,7 @@ struct mapped_source_t<Op, A> {
   template <class Index>
     requires requires(Op& call, typename A::item_t x) { call(x); }
   GANTRY_HOST_DEVICE auto operator()(Index index) {
+    check_device_operator<Op, typename A::item_t>();
     auto x = a(index);
     return op(x);
   }
@@ -53,6 +54,7 @@ struct mapped_source_t<Op, A, B> {
   template <class Index>
     requires requires(Op& call, typename A::item_t x, typename B::item_t y) { call(x, y); }
   GANTRY_HOST_DEVICE auto operator()(Index index) {
+    check_device_operator<Op, typename A::item_t, typename B::item_t>();
     auto x = a(index);
     auto y = b(index);
     return op(x, y);

@@ -2,8 +2,10 @@
 
 // The types that a primitive reads, writes and accumulates in.
 
+#include <concepts>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <type_traits>
 
 struct __half;
@@ -44,6 +46,20 @@ template <class F>
 inline constexpr bool hides_result = false;
 #endif
 
+/// `T`, or the item that it stands for where it is a reference in disguise, as Thrust's are.
+template <class T>
+struct proxy_traits_t {
+  using type = T;
+};
+template <class T>
+  requires std::is_convertible_v<T, typename T::value_type> &&
+           (!std::is_pointer_v<decltype(&std::declval<T&>())>)
+struct proxy_traits_t<T> {
+  using type = typename T::value_type;
+};
+template <class T>
+using value_of_t = typename proxy_traits_t<std::remove_cvref_t<T>>::type;
+
 /// What `f(arguments...)` returns, or void where the host cannot see it or the call is ill-formed.
 template <class F, class... Arguments>
 struct call_traits_t {
@@ -52,7 +68,7 @@ struct call_traits_t {
 template <class F, class... Arguments>
   requires(!hides_result<F>) && requires(F& f, Arguments... arguments) { f(arguments...); }
 struct call_traits_t<F, Arguments...> {
-  using type = std::remove_cvref_t<decltype(std::declval<F&>()(std::declval<Arguments&>()...))>;
+  using type = value_of_t<decltype(std::declval<F&>()(std::declval<Arguments&>()...))>;
 };
 template <class F, class... Arguments>
 using visible_result_t = typename call_traits_t<F, Arguments...>::type;
@@ -79,10 +95,22 @@ constexpr auto wider() {
 template <class A, class B>
 using wider_t = typename decltype(wider<A, B>())::type;
 
-/// An output counts only if its items could be read back: a discarding iterator's take anything.
+/// An output whose items can be read back. What one that discards or transforms them names is not what it
+/// takes.
+template <class Out, class O = written_by_t<Out>>
+concept stores_items = !std::is_void_v<O> && !std::is_empty_v<O> &&
+                       requires(Out out) { requires std::is_convertible_v<decltype(out[0]), O>; };
+
 template <class A, class Out, class O = written_by_t<Out>>
 using widened_by_t =
-    wider_t<A, std::conditional_t<std::is_void_v<A> || std::is_convertible_v<O, A>, O, void>>;
+    wider_t<A, std::conditional_t<stores_items<Out> && (std::is_void_v<A> || std::is_constructible_v<A, O>),
+                                  O, void>>;
+
+/// Whether a `T` takes an `Item` with no more loss than their common type would.
+template <class T, class Item>
+inline constexpr bool holds = std::is_same_v<wider_t<T, Item>, T>;
+template <std::integral T, std::integral Item>
+inline constexpr bool holds<T, Item> = std::numeric_limits<T>::digits >= std::numeric_limits<Item>::digits;
 
 /// The accumulator of a reduce or a scan. Any argument may be void.
 template <class Init, class Item, class Out = void, class Total = void>

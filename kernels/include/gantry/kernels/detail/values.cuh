@@ -26,7 +26,7 @@ union raw_t {
     requires(!std::is_trivially_copy_constructible_v<T>)
       : value(other.value) {}
   raw_t& operator=(const raw_t&) = delete;
-  GANTRY_HOST_DEVICE void set(const T& item) { ::new (static_cast<void*>(&value)) T(item); }
+  GANTRY_HOST_DEVICE void set(const T& item) { ::new (static_cast<void*>(this)) T(item); }
 };
 
 /// `op(a, b)` as a `T`. The operands are copies, so an operator may take them in any way.
@@ -48,7 +48,7 @@ struct partial_t {
   }
   template <class Op>
   GANTRY_HOST_DEVICE void append(Op& op, const T& item) {
-    reset(present ? combine(op, raw.value, item) : item);
+    reset(present ? detail::combine(op, raw.value, item) : item);
   }
 };
 
@@ -68,7 +68,7 @@ GANTRY_HOST_DEVICE void write_total(Total& total, const T& item) {
   if constexpr (std::is_pointer_v<Total>) {
     if (total == nullptr) return;
   }
-  write(total, 0, item);
+  detail::write(total, 0, item);
 }
 
 /// What an inclusive scan has for `init`.

@@ -45,8 +45,8 @@ GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
   const int lane = lane_id();
 #pragma unroll unroll_for < T>
   for (int distance = 1; distance < most_lanes; distance *= 2) {
-    const T before = shuffle(*mine, lane - distance);
-    if (mine.present && lane >= distance) mine.reset(combine(op, before, *mine));
+    const T before = detail::shuffle(*mine, lane - distance);
+    if (mine.present && lane >= distance) mine.reset(detail::combine(op, before, *mine));
   }
 }
 
@@ -88,7 +88,7 @@ struct warp_totals_t {
 template <class T>
 GANTRY_DEVICE partial_t<T> last_of(const partial_t<T>& scanned) {
   const int lanes = lanes_with(scanned);
-  return {shuffle(*scanned, lanes - 1), lanes > 0};
+  return {detail::shuffle(*scanned, lanes - 1), lanes > 0};
 }
 
 }  // namespace gantry::detail

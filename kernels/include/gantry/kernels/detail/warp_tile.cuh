@@ -98,7 +98,7 @@ class warp_tile_t {
       }
       const unsigned mine = *counts;
       warp_scan(counts, plus);
-      const unsigned totals = shuffle(*counts, warp_size - 1);
+      const unsigned totals = detail::shuffle(*counts, warp_size - 1);
       __syncwarp();
 #pragma unroll
       for (int row = 0; row < rows; ++row) {
