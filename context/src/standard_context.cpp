@@ -25,8 +25,14 @@ class orphans_t {
     blocks_.emplace_back(block, space);
   }
 
+  /// They stay while a blocking stream is capturing, since cudaFree waits for the device.
   void free_all() noexcept {
     std::unique_lock lock(mutex_);
+    try {
+      if (blocks_.empty() || detail::legacy_is_barred()) return;
+    } catch (const cuda_error_t&) {
+      return;  // The device has failed or the process is ending.
+    }
     const auto blocks = std::exchange(blocks_, {});
     lock.unlock();
     for (const auto& [block, space] : blocks) detail::runtime_free(block, space);
@@ -97,6 +103,7 @@ void standard_context_t::free(void* block, memory_space_t space) {
       detail::on_graph_release(queue, [block, space] { orphans().add(block, space); });
       return;
     }
+    if (detail::is_legacy(queue) && detail::legacy_is_barred()) return orphans().add(block, space);
     // cudaFree waits in practice, but does not promise to.
     const detail::relaxed_capture_t relaxed;
     detail::succeeded(is_foreign_thread(queue) ? cudaDeviceSynchronize() : cudaStreamSynchronize(queue));

@@ -136,11 +136,15 @@ BOOST_AUTO_TEST_CASE(a_capture_that_raw_cuda_ruined_throws_and_the_context_works
 
 BOOST_AUTO_TEST_CASE(a_context_on_stream_zero_may_die_during_a_capture) {
   auto legacy = std::make_unique<standard_context_t>(context_options_t{.stream = nullptr});
+  void* const block = legacy->alloc(64, memory_space_device);
   standard_context_t context;
   const numbers_t numbers(10, context);
   const graph_t graph = capture(context, [&] {
     count_from(1, numbers, context);
-    std::async(std::launch::async, [&] { legacy.reset(); }).get();
+    std::async(std::launch::async, [&] {
+      legacy->free(block, memory_space_device);
+      legacy.reset();
+    }).get();
   });
   graph.replay();
   BOOST_TEST(sum(numbers, context) == 55);
