@@ -21,7 +21,7 @@ import gantry
 
 WIDTH, HEADS, LAYERS = 512, 8, 4
 GRAPH_SHAPE = (32, 128)
-ALLOCATORS = ("default", "expandable", "gantry")
+ALLOCATORS = ("default", "expandable", "gantry", "gantry kept")  # The last calls keep_stream.
 
 
 class Result(NamedTuple):
@@ -70,7 +70,7 @@ def capture(step: Callable[[Any], Any], side: Any) -> Callable[[Any], Any]:
 
 
 def choose(allocator: str) -> None:
-    if allocator == "gantry":
+    if allocator.startswith("gantry"):
         gantry.use_in_torch()
     else:
         torch._C._accelerator_setAllocatorSettings(f"expandable_segments:{allocator == 'expandable'}")
@@ -88,6 +88,8 @@ def train(allocator: str, steps: int) -> Result:
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("high")
     main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+    if allocator == "gantry kept":
+        gantry.keep_stream(side)
     step = make_step()
     replay = capture(step, side)
     draw = random.Random(0)
@@ -107,7 +109,7 @@ def train(allocator: str, steps: int) -> Result:
         torch.cuda.synchronize()
         passes.append((time.perf_counter() - start) / steps)
 
-    if allocator == "gantry":
+    if allocator.startswith("gantry"):
         peak = gantry.stats().peak_reserved
     else:
         peak = torch.cuda.max_memory_reserved()

@@ -1,6 +1,7 @@
 #include "framework_pool.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 
 #include <gantry/context/error.hpp>
@@ -30,9 +31,14 @@ framework_pool_t::~framework_pool_t() { allocator_->detach(cudaStreamLegacy); }
 
 void* framework_pool_t::alloc(std::size_t bytes, cudaStream_t stream) {
   if (bytes == 0) return nullptr;
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   block_t block{.bytes = bytes, .stream = usable(stream), .recorded = {}, .owner = owner_for(stream)};
-  void* const address = obtain(block);
+  void* address = take_spare(block);
+  if (address == nullptr) {
+    lock.unlock();  // The allocator may wait, or call a shortage handler that frees.
+    address = alloc_fresh(bytes, block.stream);
+    lock.lock();
+  }
   live_.emplace(address, std::move(block));
   return address;
 }
@@ -40,27 +46,31 @@ void* framework_pool_t::alloc(std::size_t bytes, cudaStream_t stream) {
 std::shared_ptr<framework_pool_t::graph_pool_t> framework_pool_t::owner_for(cudaStream_t stream) const {
   if (captures_.empty() || !device_->is_capturing(stream)) return nullptr;
   // The newest first: PyTorch never ends a capture that failed.
-  const auto found = std::find_if(captures_.rbegin(), captures_.rend(),
-                                  [&](const capture_t& capture) { return capture.filter(stream); });
-  return found == captures_.rend() ? nullptr : found->pool;
+  for (const capture_t& capture : std::views::reverse(captures_)) {
+    if (capture.filter(stream)) return capture.pool;
+  }
+  return nullptr;
 }
 
-void* framework_pool_t::obtain(block_t& block) {
-  if (block.owner) {
-    // Spare blocks are not split, so one that is more than twice too large is left for a better use.
-    const auto fit = block.owner->spare.lower_bound({block.stream, block.bytes});
-    if (fit != block.owner->spare.end() && fit->first.first == block.stream &&
-        fit->first.second / 2 <= block.bytes) {
-      block.bytes = fit->first.second;
-      return block.owner->spare.extract(fit).mapped();
-    }
-  }
+void* framework_pool_t::take_spare(block_t& block) {
+  if (!block.owner) return nullptr;
+  const auto fit = block.owner->spare.lower_bound({block.stream, block.bytes});
+  if (fit == block.owner->spare.end()) return nullptr;
+  const auto [stream, bytes] = fit->first;
+  // Spare blocks are not split, so one that is more than twice too large is left for a better use.
+  if (stream != block.stream || bytes / 2 > block.bytes) return nullptr;
+  block.bytes = bytes;
+  return block.owner->spare.extract(fit).mapped();
+}
+
+void* framework_pool_t::alloc_fresh(std::size_t bytes, cudaStream_t stream) {
   try {
-    return allocator_->alloc(block.bytes, space, block.stream);
+    return allocator_->alloc(bytes, space, stream);
   } catch (const out_of_memory_t&) {
-    if (device_->is_capturing(block.stream) || !dissolve_released()) throw;
-    return allocator_->alloc(block.bytes, space, block.stream);
+    const std::scoped_lock lock(mutex_);
+    if (device_->is_capturing(stream) || !dissolve_released()) throw;
   }
+  return allocator_->alloc(bytes, space, stream);
 }
 
 bool framework_pool_t::free(void* block) {

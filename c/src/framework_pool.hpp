@@ -69,7 +69,8 @@ class framework_pool_t {
   };
 
   std::shared_ptr<graph_pool_t> owner_for(cudaStream_t stream) const;
-  void* obtain(block_t& block);
+  static void* take_spare(block_t& block);
+  void* alloc_fresh(std::size_t bytes, cudaStream_t stream);
   void dissolve(graph_pool_t& pool);
   bool dissolve_released();
 

@@ -123,6 +123,13 @@ BOOST_AUTO_TEST_CASE(a_trim_leaves_a_capture_alone) {
   BOOST_TEST(holds(block, mib, 2, side));
 }
 
+BOOST_AUTO_TEST_CASE(a_shortage_handler_may_free) {
+  void* const cached = written(1, main, 12 * mib);
+  pool->set_shortage_handler(
+      [&](memory_space_t, const memory_shortage_t&) { return framework.free(cached); });
+  BOOST_TEST(holds(written(2, main, 12 * mib), 12 * mib, 2, main));
+}
+
 BOOST_AUTO_TEST_CASE(bad_calls_are_refused) {
   BOOST_CHECK_EXCEPTION(framework.alloc(1, cudaStreamPerThread), std::invalid_argument, says("per-thread"));
   void* const block = framework.alloc(1, nullptr);

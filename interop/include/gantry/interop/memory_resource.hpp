@@ -14,6 +14,7 @@
 #include <new>
 #include <optional>
 #include <stdexcept>
+#include <type_traits>
 #include <utility>
 
 #include <gantry/alloc/sources.hpp>
@@ -95,15 +96,15 @@ class resource_t {
 };
 
 /// An allocator whose device memory comes from a stream-ordered cuda::mr resource, such as any of RMM's. It
-/// owns `resource`, so pass a handle or a reference type to share one. It is safe in a capture even if the
-/// resource is not.
-template <class Resource>
+/// keeps a copy of `resource`, so pass a handle or a reference type to share one. It is safe in a capture
+/// even if the resource is not.
+template <class Given, class Resource = std::decay_t<Given>>
   requires cuda::has_property<Resource, cuda::mr::device_accessible>
-std::shared_ptr<allocator_t> make_resource_allocator(Resource resource,
+std::shared_ptr<allocator_t> make_resource_allocator(Given&& resource,
                                                      backend_ref_t device = current_device) {
   constexpr bool stream_first =
       requires(Resource r, cuda::stream_ref stream) { r.allocate(stream, block_alignment, block_alignment); };
-  const auto held = std::make_shared<Resource>(std::move(resource));
+  const auto held = std::make_shared<Resource>(std::forward<Given>(resource));
   const auto alloc = [held](std::size_t bytes, cudaStream_t stream) -> void* {
     try {
       if constexpr (stream_first) {
