@@ -25,7 +25,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
-find_package(CUDAToolkit 12.5 REQUIRED)
+find_package(CUDAToolkit 12.9 REQUIRED)  # The first whose CCCL has cuda::maximum.
 find_package(Threads REQUIRED)
 if(GANTRY_CCCL_INCLUDE)
   if(NOT EXISTS "${GANTRY_CCCL_INCLUDE}/cub/version.cuh")
