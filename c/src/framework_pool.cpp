@@ -32,7 +32,7 @@ framework_pool_t::~framework_pool_t() { allocator_->detach(cudaStreamLegacy); }
 void* framework_pool_t::alloc(std::size_t bytes, cudaStream_t stream) {
   if (bytes == 0) return nullptr;
   std::unique_lock lock(mutex_);
-  block_t block{.bytes = bytes, .stream = usable(stream), .recorded = {}, .owner = owner_for(stream)};
+  block_t block{.bytes = bytes, .stream = usable(stream), .recorded = {}, .owner = capturing_pool(stream)};
   void* address = take_spare(block);
   if (address == nullptr) {
     lock.unlock();  // The allocator may wait, or call a shortage handler that frees.
@@ -43,13 +43,38 @@ void* framework_pool_t::alloc(std::size_t bytes, cudaStream_t stream) {
   return address;
 }
 
-std::shared_ptr<framework_pool_t::graph_pool_t> framework_pool_t::owner_for(cudaStream_t stream) const {
-  if (captures_.empty() || !device_->is_capturing(stream)) return nullptr;
-  // The newest first: PyTorch never ends a capture that failed.
-  for (const capture_t& capture : std::views::reverse(captures_)) {
-    if (capture.filter(stream)) return capture.pool;
+/// The pool of the capture that `stream` is in, if any. The capture learns its stream on the way.
+std::shared_ptr<framework_pool_t::graph_pool_t> framework_pool_t::capturing_pool(cudaStream_t stream) {
+  if (captures_.empty()) return nullptr;
+  drop_failed_captures();
+  if (!device_->is_capturing(stream)) return nullptr;
+  for (capture_t& capture : std::views::reverse(captures_)) {
+    if (!capture.filter(stream)) continue;
+    capture.stream = stream;
+    return capture.pool;
   }
   return nullptr;
+}
+
+/// PyTorch neither ends nor releases a capture that failed. Only its own thread can tell: to another, a
+/// capture that is just ending looks the same.
+void framework_pool_t::drop_failed_captures() {
+  std::erase_if(captures_, [&](const capture_t& capture) {
+    const bool failed = capture.stream != nullptr && capture.thread == std::this_thread::get_id() &&
+                        !device_->is_capturing(capture.stream);
+    if (failed && !capture.pool->shared) {
+      dissolve(*capture.pool);
+      graph_pools_.erase(capture.id);
+    }
+    return failed;
+  });
+}
+
+bool framework_pool_t::is_any_capturing() {
+  drop_failed_captures();
+  return std::ranges::any_of(captures_, [&](const capture_t& capture) {
+    return capture.stream != nullptr && device_->is_capturing(capture.stream);
+  });
 }
 
 void* framework_pool_t::take_spare(block_t& block) {
@@ -79,7 +104,9 @@ bool framework_pool_t::free(void* block) {
   const auto entry = live_.extract(block);
   if (!entry) return false;
   const auto& [bytes, stream, recorded, owner] = entry.mapped();
+  capturing_pool(stream);
   const auto declare = [&](cudaStream_t user) {
+    capturing_pool(user);
     if (!allocator_->record_use(block, space, user)) device_->synchronize(user);
   };
   std::ranges::for_each(recorded, declare);
@@ -109,6 +136,7 @@ bool framework_pool_t::record_stream(void* block, cudaStream_t stream) {
 
 void framework_pool_t::begin_capture(graph_pool_id_t id, stream_filter_t filter) {
   const std::scoped_lock lock(mutex_);
+  drop_failed_captures();
   std::shared_ptr<graph_pool_t>& pool = graph_pools_[id];
   if (pool) {
     pool->shared = true;
@@ -116,7 +144,7 @@ void framework_pool_t::begin_capture(graph_pool_id_t id, stream_filter_t filter)
     pool = std::make_shared<graph_pool_t>();
   }
   ++pool->graphs;
-  captures_.push_back({id, std::move(filter), pool});
+  captures_.push_back({.id = id, .filter = std::move(filter), .pool = pool});
 }
 
 void framework_pool_t::end_capture(graph_pool_id_t id) {
@@ -143,7 +171,7 @@ void framework_pool_t::dissolve(graph_pool_t& pool) {
 /// Dissolves the shared pools whose graphs are all gone. Their last launches may be on any stream.
 bool framework_pool_t::dissolve_released() {
   const auto released = [](const auto& entry) { return entry.second->graphs <= 0; };
-  if (!captures_.empty() || std::ranges::none_of(graph_pools_, released) || !device_->synchronize_device()) {
+  if (is_any_capturing() || std::ranges::none_of(graph_pools_, released) || !device_->synchronize_device()) {
     return false;
   }
   for (const auto& entry : graph_pools_) {
@@ -155,7 +183,7 @@ bool framework_pool_t::dissolve_released() {
 
 void framework_pool_t::trim() {
   const std::scoped_lock lock(mutex_);
-  if (!captures_.empty()) return;
+  if (is_any_capturing()) return;
   dissolve_released();
   allocator_->trim();
 }

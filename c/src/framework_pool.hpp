@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -41,7 +42,7 @@ class framework_pool_t {
   /// Answers one `begin_capture`, when its graph goes.
   void release_graph(graph_pool_id_t id);
 
-  /// Does nothing during a capture, which a wait for the device would ruin.
+  /// Does nothing during a capture that has allocated or freed, which a wait for the device would ruin.
   void trim();
 
   allocator_t& allocator() const noexcept { return *allocator_; }
@@ -66,9 +67,13 @@ class framework_pool_t {
     graph_pool_id_t id;
     stream_filter_t filter;
     std::shared_ptr<graph_pool_t> pool;
+    cudaStream_t stream = nullptr;  // One of its streams, once a call has named one.
+    std::thread::id thread = std::this_thread::get_id();
   };
 
-  std::shared_ptr<graph_pool_t> owner_for(cudaStream_t stream) const;
+  std::shared_ptr<graph_pool_t> capturing_pool(cudaStream_t stream);
+  void drop_failed_captures();
+  bool is_any_capturing();
   static void* take_spare(block_t& block);
   void* alloc_fresh(std::size_t bytes, cudaStream_t stream);
   void dissolve(graph_pool_t& pool);

@@ -123,6 +123,15 @@ BOOST_AUTO_TEST_CASE(a_trim_leaves_a_capture_alone) {
   BOOST_TEST(holds(block, mib, 2, side));
 }
 
+BOOST_AUTO_TEST_CASE(a_capture_that_is_never_ended_holds_nothing) {
+  framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
+  capture(main, [&] { framework.free(written(1, main)); });
+  BOOST_TEST(eventually([&] {
+    framework.trim();
+    return pool->stats(memory_space_device).reserved == 0;
+  }));
+}
+
 BOOST_AUTO_TEST_CASE(a_shortage_handler_may_free) {
   void* const cached = written(1, main, 12 * mib);
   pool->set_shortage_handler(

@@ -7,3 +7,8 @@ consume(-DCMAKE_PREFIX_PATH=${SCRATCH}/moved)
 if(EXISTS ${SCRATCH}/moved/bin/gantry)
   run(${SCRATCH}/moved/bin/gantry --version)
 endif()
+file(GLOB_RECURSE module ${SCRATCH}/moved/*/gantry/_library.py)
+find_program(python python3)
+if(module AND python)
+  run(${python} -B ${module})  # It loads the C library.
+endif()

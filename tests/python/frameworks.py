@@ -108,6 +108,19 @@ class Torch(Case):
         second.replay()
         self.assertTrue(holds(result, 2) and holds(others[0], 7))
 
+    def test_a_failed_capture_leaves_nothing_behind(self):
+        torch.cuda.empty_cache()
+        before, graph = gantry.stats(), torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream()), self.assertRaisesRegex(RuntimeError, "capture"):
+            graph.capture_begin()
+            try:
+                full(1, 256)[0].item()
+            finally:
+                graph.capture_end()
+        time.sleep(0.05)
+        torch.cuda.empty_cache()
+        self.assertLess(gantry.stats().reserved, before.reserved + 64 * MIB)
+
     def test_running_out_is_an_error_that_can_be_caught(self):
         with self.assertRaisesRegex(RuntimeError, r"CUDA out of memory\..*reserved"):
             torch.empty(1 << 42, dtype=torch.uint8, device="cuda")
@@ -201,7 +214,7 @@ class CuPy(Case):
 
 class Manual(Case):
     def test_its_python_runs(self):
-        page = Path(__file__).parents[2] / "docs/python.md"
+        page = Path(__file__).resolve().parents[2] / "docs/python.md"
         snippets = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
         self.assertTrue(snippets)
         exec("\n".join(snippets), {})  # noqa: S102
