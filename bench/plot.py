@@ -56,7 +56,9 @@ def draw_ratios(axes: Axes, series: Series, worst: Point) -> None:
         ordered = sorted(points)
         axes.plot([p.moved_bytes for p in ordered], [p.ratio for p in ordered], c="tab:gray", lw=0.7)
     axes.axhline(1, c="black", lw=1)
-    axes.plot(worst.moved_bytes, worst.ratio, "o", c="tab:red", label=f"worst: {worst.ratio:.2f}x, {worst.name}")
+    axes.plot(
+        worst.moved_bytes, worst.ratio, "o", c="tab:red", label=f"worst: {worst.ratio:.2f}x, {worst.name}"
+    )
     axes.set(xscale="log", xlabel="bytes read and written", ylim=(0, 4))
     axes.legend(loc="lower left", fontsize=8)
 
@@ -77,12 +79,16 @@ def main() -> None:
         points = [point for series in sweep[primitive].values() for point in series]
         worst = min(points, key=lambda point: point.ratio)
         slow = sum(point.ratio < 0.95 for point in points)
-        print(f"{primitive}: {len(points)} cases, {slow} under 0.95x, worst {worst.ratio:.2f}x at {worst.name}")
+        print(
+            f"{primitive}: {len(points)} cases, {slow} under 0.95x, worst {worst.ratio:.2f}x at {worst.name}"
+        )
 
         rates = figure.add_subplot(2, 3, column + 1, title=primitive, xscale="log", ylabel="GB/s")
         draw_rates(rates, sweep[primitive])
         rates.legend(loc="upper left", fontsize=8)
-        ratios = figure.add_subplot(2, 3, column + 4, sharex=rates, ylabel="CUB's time over Gantry's, all series")
+        ratios = figure.add_subplot(
+            2, 3, column + 4, sharex=rates, ylabel="CUB's time over Gantry's, all series"
+        )
         draw_ratios(ratios, sweep[primitive], worst)
     figure.savefig(arguments.picture, metadata={"Date": None})
 
