@@ -59,8 +59,10 @@ def draw_ratios(axes: Axes, series: Series, worst: Point) -> None:
     axes.plot(
         worst.moved_bytes, worst.ratio, "o", c="tab:red", label=f"worst: {worst.ratio:.2f}x, {worst.name}"
     )
-    axes.set(xscale="log", xlabel="bytes read and written", ylim=(0, 4))
-    axes.legend(loc="lower left", fontsize=8)
+    axes.set(xscale="log", yscale="log", xlabel="bytes read and written", ylim=(0.5, 8))
+    axes.set_yticks([0.5, 1, 2, 4, 8], ["0.5x", "1x", "2x", "4x", "8x"])
+    axes.minorticks_off()
+    axes.legend(loc="lower left", fontsize=7)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 #pragma once
 
-// Transform, reduce and scan beside CUB at its best: scratch allocated beforehand, and 32-bit counts.
+// Transform, reduce and scan beside CUB at its best: scratch allocated beforehand, 32-bit counts, and
+// an operator that lets its transform use the copy engine.
 
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
@@ -121,8 +122,8 @@ void transform_case(case_t& c, std::int64_t count, const setting_t& setting) {
   const auto in = iterator_for<via, Count>(data.in);
   const auto ours = [&](context_t& on) { gantry::transform(in, count, data.ours, twice_t{}, on); };
   const auto cub = [&] {
-    check(cub::DeviceTransform::Transform(in, data.theirs, static_cast<Count>(count), twice_t{},
-                                          context.stream()),
+    check(cub::DeviceTransform::Transform(in, data.theirs, static_cast<Count>(count),
+                                          cuda::proclaim_copyable_arguments(twice_t{}), context.stream()),
           "CUB");
   };
   data.contest(2 * count * sizeof(T)).run(c, setting, ours, cub);

@@ -92,8 +92,11 @@ void time_segments(case_t& c, int n, int length, bool waits) {
   const auto segments = static_cast<int>(starts.size()) - 1;
   t.run(
       [&](key_t* in, key_t* out) {
-        if (waits) return segmented_sort(in, n, offsets, segments, out, less, may_wait, t.context);
-        segmented_sort(in, n, offsets, segments, out, less, t.context);
+        if (waits) {
+          segmented_sort(in, n, offsets, segments, out, less, may_wait, t.context);
+        } else {
+          segmented_sort(in, n, offsets, segments, out, less, t.context);
+        }
       },
       [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
         return cub::DeviceSegmentedSort::StableSortKeys(scratch, bytes, in, out, n, segments, offsets,

@@ -103,7 +103,10 @@ void standard_context_t::free(void* block, memory_space_t space) {
       detail::on_graph_release(queue, [block, space] { orphans().add(block, space); });
       return;
     }
-    if (detail::is_legacy(queue) && detail::legacy_is_barred()) return orphans().add(block, space);
+    if (detail::is_legacy(queue) && detail::legacy_is_barred()) {
+      orphans().add(block, space);
+      return;
+    }
     // cudaFree waits in practice, but does not promise to.
     const detail::relaxed_capture_t relaxed;
     detail::succeeded(is_foreign_thread(queue) ? cudaDeviceSynchronize() : cudaStreamSynchronize(queue));

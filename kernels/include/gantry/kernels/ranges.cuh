@@ -29,13 +29,13 @@ using buffer_item_t = item_of_t<decltype(std::declval<R&>().data())>;
 /// A kernel that touched a `std::vector` would end all work on the device, so such a buffer is refused.
 template <class R>
 void check_reachable(const R& range, context_t& context) {
-  if (range.size() == 0) return;
   if constexpr (std::is_same_v<R, mem_t<buffer_item_t<R>>>) {
-    if (range.context().is_host() == context.is_host()) return;
+    if (range.empty() || &range.context() == &context || range.context().is_host() == context.is_host())
+      return;
     if (context.is_host() && range.space() == memory_space_device)
       refuse("a host context cannot reach a buffer on a GPU");
   }
-  if (context.is_host() || context.props().pageableMemoryAccess != 0) return;
+  if (range.size() == 0 || context.is_host() || context.props().pageableMemoryAccess != 0) return;
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, range.data()), "cudaPointerGetAttributes");
   if (attributes.type == cudaMemoryTypeUnregistered)

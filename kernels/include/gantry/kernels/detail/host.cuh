@@ -31,9 +31,19 @@ void in_chunks(std::int64_t count, Work work) {
 template <class F>
 void for_each(F f, std::int64_t count) {
   auto work = [f](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
+// A loop this short runs at half speed if it straddles a cache line. nvcc passes the pragma on, with a
+// warning.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1675
+#pragma GCC unroll 4
     for (std::int64_t i = first; i < last; ++i) f(i);
+#pragma nv_diagnostic pop
   };
-  count < parallel_items ? work(0, count, 0) : in_chunks(count, work);
+  if (count < parallel_items) {
+    work(0, count, 0);
+  } else {
+    in_chunks(count, work);
+  }
 }
 
 template <class T, class Source, class Op>

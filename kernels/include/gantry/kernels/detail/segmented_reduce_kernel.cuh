@@ -129,7 +129,8 @@ void segmented_reduce_on_device(segmented_reduce_job_t<T, Source, Offsets, Out, 
   const kernel_t kernel(segmented_reduce_kernel<T, Source, Offsets, Out, Op>, context);
   const std::int64_t work = work_of(job.count.bound(), job.segmentation.segments.bound());
   tuning::shape_t shape =
-      tuning::segmented_reduce(kernel, context.props(), work, {sizeof(T), heads_t::most_run});
+      tuning::segmented_reduce(kernel, context.props(), work, {sizeof(T), heads_t::most_run},
+                               std::is_pointer_v<decltype(pointer_of(job.source))>);
   shape.tiles = job.turns = std::max<std::int64_t>(shape.blocks, ceil_div(work, stretch_t::most_work));
   launch_looking_back(kernel, shape, job, true, context);
 }

@@ -126,8 +126,11 @@ inline void cover_in_waves(shape_t& shape, const kernel_t& kernel, std::int64_t 
 
 /// One block is quickest for as much as it reads in the time that blocks take to meet.
 inline shape_t reduce(shape_t shape, const kernel_t& kernel, std::int64_t count, int item_bytes) {
-  count <= 64 * 1024 / std::max(item_bytes, 4) ? shape.cover(count, 1)
-                                               : cover_in_waves(shape, kernel, count, 24);
+  if (count <= 64 * 1024 / std::max(item_bytes, 4)) {
+    shape.cover(count, 1);
+  } else {
+    cover_in_waves(shape, kernel, count, 24);
+  }
   return shape;
 }
 
@@ -149,10 +152,12 @@ inline shape_t ordered_reduce(const kernel_t& kernel, std::int64_t count, int it
 }
 
 /// One wave, since each block both searches for its stretch and looks back. Registers limit the warps here,
-/// which leaves room for longer runs. A small input gets shorter ones, and so more warps.
+/// which leaves room for longer runs, unless they are staged through registers too. A small input gets
+/// shorter ones, and so more warps.
 inline shape_t segmented_reduce(const kernel_t& kernel, const cudaDeviceProp& props, std::int64_t work,
-                                const staging_t& staging) {
-  shape_t shape = streamed(kernel, 8 * work / std::max(props.multiProcessorCount, 1), staging, 7);
+                                const staging_t& staging, bool from_pointer) {
+  shape_t shape =
+      streamed(kernel, 8 * work / std::max(props.multiProcessorCount, 1), staging, from_pointer ? 7 : 5);
   shape.cover(work, kernel.resident_blocks(shape.threads, shape.shared_bytes));
   return shape;
 }
