@@ -111,6 +111,8 @@ bool framework_pool_t::free(void* block) {
   };
   std::ranges::for_each(recorded, declare);
   if (!owner || owner->dissolved) {
+    // A graph's output is read on the default stream, not the capture's. `dissolve` covers that too.
+    if (owner) declare(cudaStreamLegacy);
     allocator_->free(block, space, stream);
     return true;
   }
