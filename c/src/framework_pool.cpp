@@ -111,9 +111,11 @@ bool framework_pool_t::free(void* block) {
   };
   std::ranges::for_each(recorded, declare);
   if (!owner || owner->dissolved) {
-    // A graph's output is read on the default stream, not the capture's. `dissolve` covers that too.
-    if (owner) declare(cudaStreamLegacy);
-    allocator_->free(block, space, stream);
+    if (owner && !await_readers()) {
+      stranded_.push_back(block);
+    } else {
+      allocator_->free(block, space, stream);
+    }
     return true;
   }
   // The stream may be gone by the time that the pool dissolves. Captured work is covered by its graph.
@@ -160,8 +162,21 @@ void framework_pool_t::release_graph(graph_pool_id_t id) {
   if (found == graph_pools_.end() || --found->second->graphs > 0) return;
   std::erase_if(captures_, [&](const capture_t& capture) { return capture.id == id; });
   if (found->second->shared) return;
-  dissolve(*found->second);  // The allocator holds the blocks until a launch that is under way has ended.
-  graph_pools_.erase(found);
+  const std::shared_ptr<graph_pool_t> pool = found->second;
+  if (!await_readers()) return;  // It is left to `dissolve_released`.
+  dissolve(*pool);
+  graph_pools_.erase(id);
+}
+
+/// PyTorch lets any stream read a graph's output with no record_stream, since it returns that memory only by
+/// cudaFree. So this waits for the device too, and gives false where a capture forbids that.
+bool framework_pool_t::await_readers() {
+  drop_failed_captures();
+  try {
+    return captures_.empty() && device_->synchronize_device();  // Even one that has not yet shown its stream.
+  } catch (const cuda_error_t&) {
+    return false;  // The device has failed or the process is ending.
+  }
 }
 
 void framework_pool_t::dissolve(graph_pool_t& pool) {
@@ -173,9 +188,9 @@ void framework_pool_t::dissolve(graph_pool_t& pool) {
 /// Dissolves the shared pools whose graphs are all gone. Their last launches may be on any stream.
 bool framework_pool_t::dissolve_released() {
   const auto released = [](const auto& entry) { return entry.second->graphs <= 0; };
-  if (is_any_capturing() || std::ranges::none_of(graph_pools_, released) || !device_->synchronize_device()) {
-    return false;
-  }
+  if (stranded_.empty() && std::ranges::none_of(graph_pools_, released)) return false;
+  if (is_any_capturing() || !device_->synchronize_device()) return false;
+  for (void* const block : std::exchange(stranded_, {})) allocator_->free(block, space, nullptr);
   for (const auto& entry : graph_pools_) {
     if (released(entry)) dissolve(*entry.second);
   }

@@ -77,6 +77,7 @@ class framework_pool_t {
   static void* take_spare(block_t& block);
   void* alloc_fresh(std::size_t bytes, cudaStream_t stream);
   void dissolve(graph_pool_t& pool);
+  bool await_readers();
   bool dissolve_released();
 
   const std::shared_ptr<allocator_t> allocator_;
@@ -85,6 +86,7 @@ class framework_pool_t {
   std::unordered_map<void*, block_t> live_;
   std::vector<capture_t> captures_;
   std::map<graph_pool_id_t, std::shared_ptr<graph_pool_t>> graph_pools_;
+  std::vector<void*> stranded_;  // Dead graphs' outputs that were freed during a capture.
 };
 
 }  // namespace gantry::detail

@@ -109,20 +109,22 @@ BOOST_AUTO_TEST_CASE(a_shared_pool_lasts_until_its_last_graph_is_idle) {
   BOOST_TEST(holds(result, mib, 1, main));
 }
 
-BOOST_AUTO_TEST_CASE(the_default_stream_may_read_an_output_that_outlives_its_graph, *host_only()) {
-  void* const result = written(0, main);
-  void* output = nullptr;
-  graph_t graph = capture_in_pool([&] { output = written(1, main, 8 * mib); });
-  graph(main);
-  finish();
-  stall(cudaStreamLegacy);
-  copy(result, output, mib, cudaStreamLegacy);  // PyTorch asks for no record_stream here.
-  graph = {};
-  framework.release_graph(id);
-  framework.free(output);
-  written(2, side, 8 * mib);
-  finish();
-  BOOST_TEST(holds(result, mib, 1, main));
+BOOST_AUTO_TEST_CASE(any_stream_may_read_an_output_that_outlives_its_graph, *host_only()) {
+  for (cudaStream_t reader : std::initializer_list<cudaStream_t>{cudaStreamLegacy, side}) {
+    void* const result = written(0, main);
+    void* output = nullptr;
+    graph_t graph = capture_in_pool([&] { output = written(1, main, 8 * mib); });
+    graph(main);
+    graph = {};
+    framework.release_graph(id);
+    finish();
+    stall(reader);
+    copy(result, output, mib, reader);  // PyTorch asks for no record_stream here.
+    framework.free(output);
+    framework.free(written(2, main, 8 * mib));
+    finish();
+    BOOST_TEST(holds(result, mib, 1, main));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_trim_leaves_a_capture_alone) {
