@@ -2,13 +2,6 @@
 
 include(CMakePackageConfigHelpers)
 
-get_target_property(kernels_libraries gantry_kernels INTERFACE_LINK_LIBRARIES)
-if(kernels_libraries MATCHES OpenMP)
-  set(gantry_uses_openmp 1)
-else()
-  set(gantry_uses_openmp 0)
-endif()
-
 set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/gantry)
 set(generated ${PROJECT_BINARY_DIR}/package)
 configure_file(cmake/gantryConfig.cmake.in ${generated}/gantryConfig.cmake @ONLY)
