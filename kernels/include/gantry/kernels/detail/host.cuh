@@ -125,10 +125,11 @@ void scan(Source& source, std::int64_t begin, std::int64_t end, Out& out, Total 
           Op& op) {
   constexpr bool exclusive = std::is_same_v<Init, T>;
   const auto put = [&](std::int64_t i, const T& item) { detail::write(out, i, item); };
+  // Threads take two passes, which a few of them do not win back. Only integers keep their bits either way.
+  const bool serial = end - begin < parallel_items || (std::is_integral_v<T> && host_workers() < 4);
   const auto scan_rest = [&](std::int64_t start, const T& carry) {
-    write_total(total, end - begin < parallel_items
-                           ? scan_from<exclusive>(source, start, end, carry, op, put)
-                           : scan_in_chunks<exclusive>(source, start, end, carry, op, out));
+    write_total(total, serial ? scan_from<exclusive>(source, start, end, carry, op, put)
+                              : scan_in_chunks<exclusive>(source, start, end, carry, op, out));
   };
   if constexpr (exclusive) {
     scan_rest(begin, init);
