@@ -9,6 +9,7 @@ gantry_component(alloc
   src/cuda_backend.cpp
   src/debug_adaptor.cpp
   src/driver_pool.cpp
+  src/holders.cpp
   src/mapped_backing.cpp
   src/placement.cpp
   src/pool.cpp

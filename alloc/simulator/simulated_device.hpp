@@ -81,6 +81,7 @@ class device_t : public backend_t {
   bool is_capturing(cudaStream_t stream) override;
   std::uint64_t capture_id(cudaStream_t stream) override;
   void on_graph_release(cudaStream_t stream, std::function<void()> released) override;
+  void sleep(std::chrono::microseconds /*time*/) override {}
 
  private:
   using address_t = detail::address_t;

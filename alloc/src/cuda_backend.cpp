@@ -1,5 +1,6 @@
 #include <gantry/alloc/backend.hpp>
 
+#include <thread>
 #include <vector>
 
 #include <gantry/context/capture.hpp>
@@ -187,6 +188,8 @@ class cuda_backend_t final : public backend_t {
     const scope_t scope(device_);
     detail::on_graph_release(stream, std::move(released));
   }
+
+  void sleep(std::chrono::microseconds time) override { std::this_thread::sleep_for(time); }
 
   void fill(void* address, std::size_t bytes, std::byte value, cudaStream_t stream) override {
     const scope_t scope(device_);

@@ -8,6 +8,7 @@
 #include <gantry/context/misuse.hpp>
 
 #include "arena.hpp"
+#include "holders.hpp"
 #include "retirement.hpp"
 #include "spaces.hpp"
 
@@ -49,7 +50,14 @@ struct pool_t::state_t {
 
   [[gnu::noinline]] void* alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream) {
     if (bytes == 0) return nullptr;
-    for (bool first = true;; first = false) {
+    detail::holders_t holders;
+    const auto wait_for_graphs = [&] {
+      std::unique_lock lock(mutex);
+      if (holders.empty() || !order.may_wait_for_device(stream)) return false;
+      lock.unlock();
+      return holders.wait(*backend);
+    };
+    for (bool first = true, last = false;; first = false) {
       std::unique_lock lock(mutex);
       arena_t& source = arena(space);
       if (const address_t block = source.alloc(bytes, stream, lock)) return detail::pointer_to(block);
@@ -58,11 +66,12 @@ struct pool_t::state_t {
       const std::string whereabouts = source.whereabouts();
       const shortage_handler_t handle = handler;
       lock.unlock();
-      if (first) {
-        detail::resume_retirements();
-      } else if (!handle || !handle(space, shortage)) {
-        throw out_of_memory_t(space, shortage, whereabouts);
+      if (!first) {
+        if (!last && handle && handle(space, shortage)) continue;
+        if (last || !wait_for_graphs()) throw out_of_memory_t(space, shortage, whereabouts);
+        last = true;
       }
+      detail::resume_retirements();
     }
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "holders.hpp"
+
 namespace gantry::detail {
 namespace {
 
@@ -50,8 +52,13 @@ void quarantine_t::linger() {
 void quarantine_t::wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
   fences_t fences;
   for (const parcel_t& parcel : parcels_) {
-    const bool hopeless = std::ranges::any_of(parcel.fences, &fence_t::held_by_graph);
-    if (!hopeless) fences.insert(fences.end(), parcel.fences.begin(), parcel.fences.end());
+    bool held = false;
+    for (const auto& fence : parcel.fences) {
+      if (!fence->held_by_graph()) continue;
+      holders_t::add(fence->graph_lives);
+      held = true;
+    }
+    if (!held) fences.insert(fences.end(), parcel.fences.begin(), parcel.fences.end());
   }
   order_.wait(fences, lock, caller);
 }

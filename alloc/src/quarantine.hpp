@@ -19,7 +19,7 @@ class quarantine_t {
   void collect(const std::function<void(range_t)>& receive);
   /// Gives the newest parcel the moment that it needs if its stream is idle.
   void linger();
-  /// See `stream_order_t::wait`. A `collect` should follow.
+  /// See `stream_order_t::wait`. The graphs that it passes over go to `holders_t`. A `collect` should follow.
   void wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller);
 
   enum class lender_t { own_stream, any_stream };

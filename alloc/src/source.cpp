@@ -7,6 +7,7 @@
 #include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 
+#include "holders.hpp"
 #include "quarantine.hpp"
 #include "retirement.hpp"
 #include "spaces.hpp"
@@ -73,10 +74,21 @@ class source_t final : public allocator_t {
       const auto acquire = [&] {
         return held_->provider->acquire(bytes, space, capturing ? nullptr : stream);
       };
-      block = acquire();
-      if (block == nullptr) {
+      const auto retry = [&] {
+        lock.unlock();
+        if (!capturing) resume_retirements();
+        lock.lock();
         held_->drain(&lock, stream);
-        block = acquire();
+        return acquire();
+      };
+      holders_t holders;
+      block = acquire();
+      if (block == nullptr) block = retry();
+      if (block == nullptr && !holders.empty() && held_->order.may_wait_for_device(stream)) {
+        lock.unlock();
+        const bool waited = holders.wait(held_->backend);
+        lock.lock();
+        if (waited) block = retry();
       }
     }
     if (block == nullptr)

@@ -163,6 +163,11 @@ bool stream_order_t::passes_soon(fence_t& fence) {
   return has_passed(fence);
 }
 
+bool stream_order_t::may_wait_for_device(cudaStream_t caller) {
+  const auto capturing = [&](const auto& attachment) { return backend_.is_capturing(attachment.first); };
+  return !backend_.is_capturing(caller) && std::ranges::none_of(attached_, capturing);
+}
+
 void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
   std::vector<fence_t*> recorded;
   std::vector<fence_t*> orphaned;
@@ -171,11 +176,7 @@ void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* 
     if (fence->state == state_t::recorded) recorded.push_back(fence.get());
     if (fence->state == state_t::orphaned) orphaned.push_back(fence.get());
   }
-  // A wait for the device would ruin any capture, so it is left out where one is known of.
-  const auto capturing = [&](const auto& attachment) { return backend_.is_capturing(attachment.first); };
-  if (!orphaned.empty() && (backend_.is_capturing(caller) || std::ranges::any_of(attached_, capturing))) {
-    orphaned.clear();
-  }
+  if (!orphaned.empty() && !may_wait_for_device(caller)) orphaned.clear();
 
   {
     const std::unique_ptr<std::unique_lock<std::mutex>, decltype([](auto* held) { held->lock(); })> relock(

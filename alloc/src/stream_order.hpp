@@ -102,6 +102,8 @@ class stream_order_t {
   /// The same, but it polls for some microseconds, which an event may take even on an idle stream.
   bool passes_soon(fence_t& fence);
 
+  /// False where a capture is known of, which such a wait would ruin.
+  bool may_wait_for_device(cudaStream_t caller);
   /// Waits for all but the work of graphs and of streams that are now capturing. With `lock`, the owner's
   /// other threads go on meanwhile. `caller` is the stream of the call that waits, if it has one.
   void wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller);

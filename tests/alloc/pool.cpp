@@ -194,6 +194,20 @@ BOOST_AUTO_TEST_CASE(the_error_says_where_the_memory_is) {
   stream.free(block);
 }
 
+BOOST_AUTO_TEST_CASE(a_full_pool_waits_for_a_destroyed_graph_that_still_runs) {
+  pool_t pool({.limit = 8 * mib}, device);
+  const stream_t stream(*this, pool);
+  const stream_t launcher(*this, pool, false);
+  graph_t graph = capture(stream, [&] { stream.free(stream.written(8 * mib, 1)); });
+  stall(launcher);
+  graph(launcher);
+  graph = nullptr;
+  void* const block = stream.written(8 * mib, 2);
+  finish();
+  BOOST_TEST(holds(block, 8 * mib, 2, stream));
+  stream.free(block);
+}
+
 BOOST_AUTO_TEST_CASE(a_graph_may_run_on_another_stream_beside_earlier_work) {
   pool_t pool({}, device);
   const stream_t captured(*this, pool);

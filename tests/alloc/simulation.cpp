@@ -252,6 +252,75 @@ BOOST_AUTO_TEST_CASE(finished_uses_of_a_graphs_block_do_not_pile_up) {
   owner.free(owner.alloc(mib));  // The graph still holds the block.
 }
 
+BOOST_AUTO_TEST_CASE(a_shortage_waits_for_a_destroyed_graph_and_not_for_a_live_one) {
+  // As in CUDA, word of a graph's end comes some time after its last launch is done.
+  struct late_t : sim::device_t {
+    using device_t::device_t;
+    void on_graph_release(cudaStream_t stream, std::function<void()> released) override {
+      device_t::on_graph_release(stream, [this, released] { due.push_back(released); });
+    }
+    void sleep(std::chrono::microseconds /*time*/) override {
+      for (const auto& released : std::exchange(due, {})) released();
+    }
+    std::vector<std::function<void()>> due;
+  };
+  enum class holder_t { itself, upstream, dead };
+  for (const subject_t& subject : subjects()) {
+    if (subject.capacity == 0) continue;
+    for (const holder_t holder : {holder_t::itself, holder_t::upstream, holder_t::dead}) {
+      if (holder == holder_t::dead && subject.device.total_bytes != subject.capacity) continue;
+      for (const bool attached : {true, false}) {
+        BOOST_TEST_INFO_SCOPE(subject.name << ", holder " << int(holder) << ", attached " << attached);
+        rig_t rig;
+        rig.device = rig.simulator = std::make_shared<late_t>(subject.device);
+        std::shared_ptr<allocator_t> allocator = subject.make(rig.device);
+        rig_t::graph_t graph;
+        {
+          const stream_t captured(rig, *allocator, attached);
+          graph = rig.capture(captured, [&] { captured.free(captured.written(subject.capacity, 1)); });
+        }
+        if (holder == holder_t::upstream) allocator = pool_with({.upstream = allocator})(rig.device);
+        if (holder == holder_t::dead) allocator = subject.make(rig.device);
+        const stream_t stream(rig, *allocator, attached);
+        const stream_t launcher(rig, *allocator, false);
+
+        graph(launcher);
+        BOOST_CHECK_THROW(stream.alloc(mib), out_of_memory_t);
+        graph(launcher);
+        graph = nullptr;
+        BOOST_CHECK_NO_THROW(stream.free(stream.written(subject.capacity, 2)));
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_shortage_waits_for_the_device_only_for_a_graph_and_outside_captures) {
+  rig_t rig;
+  const auto below = pool_with({.limit = 4 * mib})(rig.device);
+  pool_t above({.upstream = below}, rig.device);
+  const stream_t stream(rig, *below);
+  const stream_t other(rig, *below);
+  const stream_t unattached(rig, *below, false);
+  const stream_t stacked(rig, above);
+  const auto waits = [&](const stream_t& asking) {
+    int count = 0;
+    rig.simulator->before_call = [&](std::string_view call) {
+      count += call == "synchronize_device" ? 1 : 0;
+    };
+    BOOST_CHECK_THROW(asking.alloc(4 * mib), out_of_memory_t);
+    rig.simulator->before_call = nullptr;
+    return count;
+  };
+  void* const block = stream.written(4 * mib, 1);
+  BOOST_TEST(waits(stream) == 0);
+  const auto graph = rig.capture(stream, [&] { stream.free(block); });
+  BOOST_TEST(waits(stream) == 1);
+  BOOST_TEST(waits(stacked) == 1);
+  rig.capture(other, [&] { BOOST_TEST(waits(stream) == 0); });
+  rig.capture(unattached, [&] { BOOST_TEST(waits(unattached) == 0); });
+  rig.capture(stacked, [&] { BOOST_TEST(waits(stacked) == 0); });
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;

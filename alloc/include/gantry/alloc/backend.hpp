@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +67,8 @@ class backend_t {
   virtual std::uint64_t capture_id(cudaStream_t stream) = 0;
   /// As `detail::on_graph_release`.
   virtual void on_graph_release(cudaStream_t stream, std::function<void()> released) = 0;
+  /// Leaves time for those calls, which no CUDA call can wait for.
+  virtual void sleep(std::chrono::microseconds time) = 0;
 
   /// Both run on `stream`, and wait for it.
   virtual void fill(void* address, std::size_t bytes, std::byte value, cudaStream_t stream) = 0;

@@ -28,7 +28,7 @@ struct pool_options_t {
 };
 // NOLINTEND(readability-redundant-member-init)
 
-/// Called, with no lock held, when a pool has tried all else. True says that it freed something, and the
+/// Called, with no lock held, when a pool has run out. True says that it freed something, and the
 /// pool tries again. It must not call a pool that has this one as its upstream, since that one is locked.
 using shortage_handler_t = std::function<bool(memory_space_t, const memory_shortage_t&)>;
 
