@@ -61,7 +61,7 @@ gantry_status_t gantry_record_stream(void* block, void* stream) {
 }
 
 gantry_status_t gantry_keep_stream(int device, void* stream) {
-  return status_of([&] { process_pool(device).allocator().attach(static_cast<cudaStream_t>(stream)); });
+  return status_of([&] { process_pool(device).keep_stream(static_cast<cudaStream_t>(stream)); });
 }
 
 gantry_status_t gantry_trim() {

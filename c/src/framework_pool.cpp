@@ -57,16 +57,19 @@ std::shared_ptr<framework_pool_t::graph_pool_t> framework_pool_t::capturing_pool
 }
 
 /// PyTorch neither ends nor releases a capture that failed. Only its own thread can tell: to another, a
-/// capture that is just ending looks the same.
-void framework_pool_t::drop_failed_captures() {
+/// capture that is just ending looks the same. One that never showed its stream needs the caller's word.
+void framework_pool_t::drop_failed_captures(const std::function<bool(const capture_t&)>& is_over) {
   std::erase_if(captures_, [&](const capture_t& capture) {
-    const bool failed = capture.stream != nullptr && capture.thread == std::this_thread::get_id() &&
-                        !device_->is_capturing(capture.stream);
-    if (failed && !capture.pool->shared) {
+    if (!capture.is_own()) return false;
+    const bool failed =
+        capture.stream != nullptr ? !device_->is_capturing(capture.stream) : is_over && is_over(capture);
+    if (!failed) return false;
+    --capture.pool->graphs;
+    if (!capture.pool->shared) {
       dissolve(*capture.pool);
       graph_pools_.erase(capture.id);
     }
-    return failed;
+    return true;
   });
 }
 
@@ -138,9 +141,12 @@ bool framework_pool_t::record_stream(void* block, cudaStream_t stream) {
   return true;
 }
 
+void framework_pool_t::keep_stream(cudaStream_t stream) { allocator_->attach(usable(stream)); }
+
 void framework_pool_t::begin_capture(graph_pool_id_t id, stream_filter_t filter) {
   const std::scoped_lock lock(mutex_);
-  drop_failed_captures();
+  // A pool takes one capture at a time.
+  drop_failed_captures([&](const capture_t& capture) { return capture.id == id; });
   std::shared_ptr<graph_pool_t>& pool = graph_pools_[id];
   if (pool) {
     pool->shared = true;
@@ -153,6 +159,9 @@ void framework_pool_t::begin_capture(graph_pool_id_t id, stream_filter_t filter)
 
 void framework_pool_t::end_capture(graph_pool_id_t id) {
   const std::scoped_lock lock(mutex_);
+  // Another thread's failed capture must stay to be dropped, but a capture may also end on another thread.
+  const auto own = [&](const capture_t& capture) { return capture.id == id && capture.is_own(); };
+  if (std::erase_if(captures_, own) > 0) return;
   std::erase_if(captures_, [&](const capture_t& capture) { return capture.id == id; });
 }
 
@@ -188,8 +197,14 @@ void framework_pool_t::dissolve(graph_pool_t& pool) {
 /// Dissolves the shared pools whose graphs are all gone. Their last launches may be on any stream.
 bool framework_pool_t::dissolve_released() {
   const auto released = [](const auto& entry) { return entry.second->graphs <= 0; };
-  if (stranded_.empty() && std::ranges::none_of(graph_pools_, released)) return false;
+  const auto last_holder = [](const capture_t& capture) {
+    return capture.is_own() && capture.pool->shared && capture.pool->graphs == 1;
+  };
+  if (stranded_.empty() && std::ranges::none_of(graph_pools_, released) &&
+      std::ranges::none_of(captures_, last_holder))
+    return false;
   if (is_any_capturing() || !device_->synchronize_device()) return false;
+  drop_failed_captures([](const capture_t& /*capture*/) { return true; });  // None outlasts that wait.
   for (void* const block : std::exchange(stranded_, {})) allocator_->free(block, space, nullptr);
   for (const auto& entry : graph_pools_) {
     if (released(entry)) dissolve(*entry.second);

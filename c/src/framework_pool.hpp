@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -35,6 +36,8 @@ class framework_pool_t {
   /// These two give false, with nothing done, if no live block starts at `block`.
   bool free(void* block);
   bool record_stream(void* block, cudaStream_t stream);
+  /// Attaches a stream for good.
+  void keep_stream(cudaStream_t stream);
 
   /// Until `end_capture`, captured requests on the streams that `filter` picks go to that graph pool.
   void begin_capture(graph_pool_id_t id, stream_filter_t filter);
@@ -51,7 +54,7 @@ class framework_pool_t {
   using spare_key_t = std::pair<cudaStream_t, std::size_t>;
 
   struct graph_pool_t {
-    int graphs = 0;       // Not yet released.
+    int graphs = 0;       // Neither released nor known to have failed.
     bool shared = false;  // The allocator ties a block only to the graph that first had it.
     bool dissolved = false;
     std::multimap<spare_key_t, void*> spare;
@@ -64,6 +67,8 @@ class framework_pool_t {
     std::shared_ptr<graph_pool_t> owner;
   };
   struct capture_t {
+    bool is_own() const noexcept { return thread == std::this_thread::get_id(); }
+
     graph_pool_id_t id;
     stream_filter_t filter;
     std::shared_ptr<graph_pool_t> pool;
@@ -72,7 +77,7 @@ class framework_pool_t {
   };
 
   std::shared_ptr<graph_pool_t> capturing_pool(cudaStream_t stream);
-  void drop_failed_captures();
+  void drop_failed_captures(const std::function<bool(const capture_t&)>& is_over = {});
   bool is_any_capturing();
   static void* take_spare(block_t& block);
   void* alloc_fresh(std::size_t bytes, cudaStream_t stream);
@@ -84,7 +89,7 @@ class framework_pool_t {
   const std::shared_ptr<backend_t> device_;
   std::mutex mutex_;
   std::unordered_map<void*, block_t> live_;
-  std::vector<capture_t> captures_;
+  std::list<capture_t> captures_;  // A list, so that a drop that throws leaves none to drop twice.
   std::map<graph_pool_id_t, std::shared_ptr<graph_pool_t>> graph_pools_;
   std::vector<void*> stranded_;  // Dead graphs' outputs that were freed during a capture.
 };

@@ -27,6 +27,21 @@ struct framework_t : rig_t {
     return graph;
   }
 
+  /// PyTorch neither ends nor releases such a capture.
+  void fail_in_pool(bool allocates) {
+    framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
+    capture(main, [&] {
+      if (allocates) framework.free(written(1, main, 4 * mib));
+    });
+  }
+
+  bool trims_to_nothing() {
+    return eventually([&] {
+      framework.trim();
+      return pool->stats(memory_space_device).reserved == 0;
+    });
+  }
+
   std::shared_ptr<pool_t> pool = std::make_shared<pool_t>(pool_options_t{.limit = 16 * mib}, device);
   detail::framework_pool_t framework{pool, device};
   stream_t main{*this, *pool};
@@ -142,12 +157,34 @@ BOOST_AUTO_TEST_CASE(a_trim_leaves_a_capture_alone) {
 }
 
 BOOST_AUTO_TEST_CASE(a_capture_that_is_never_ended_holds_nothing) {
-  framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
-  capture(main, [&] { framework.free(written(1, main)); });
-  BOOST_TEST(eventually([&] {
-    framework.trim();
-    return pool->stats(memory_space_device).reserved == 0;
-  }));
+  fail_in_pool(true);
+  BOOST_TEST(trims_to_nothing());
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_capture_does_not_hold_a_shared_pool, *host_only()) {
+  for (const bool allocates : {true, false}) {
+    for (const bool fails_first : {true, false}) {
+      BOOST_TEST_INFO_SCOPE("allocates " << allocates << ", fails first " << fails_first);
+      framework_t rig;
+      if (fails_first) rig.fail_in_pool(allocates);
+      graph_t graph = rig.capture_in_pool([&] { rig.framework.free(rig.written(1, rig.main)); });
+      if (!fails_first) rig.fail_in_pool(allocates);
+      rig.framework.trim();
+      BOOST_TEST(rig.live() >= mib);  // The graph that lives still holds the pool.
+      graph = {};
+      rig.framework.release_graph(id);
+      BOOST_TEST(rig.trims_to_nothing());
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_capture_is_dropped_though_another_thread_has_used_its_pool, *host_only()) {
+  fail_in_pool(true);
+  in_threads(1, [&](unsigned /*thread*/) {
+    capture_in_pool([&] { framework.free(written(1, main)); });
+    framework.release_graph(id);
+  });
+  BOOST_TEST(trims_to_nothing());
 }
 
 BOOST_AUTO_TEST_CASE(a_shortage_handler_may_free) {
@@ -159,6 +196,8 @@ BOOST_AUTO_TEST_CASE(a_shortage_handler_may_free) {
 
 BOOST_AUTO_TEST_CASE(bad_calls_are_refused) {
   BOOST_CHECK_EXCEPTION(framework.alloc(1, cudaStreamPerThread), std::invalid_argument, says("per-thread"));
+  BOOST_CHECK_EXCEPTION(framework.keep_stream(cudaStreamPerThread), std::invalid_argument,
+                        says("per-thread"));
   void* const block = framework.alloc(1, nullptr);
   BOOST_TEST(framework.free(block));
   BOOST_TEST(!framework.free(block));

@@ -2,7 +2,7 @@
 
 /* A Gantry pool for C, and for any language that can call C. It is the device's `shared_pool`. A process uses
  * one device: the first that it names. Every call is thread-safe. A stream is a cudaStream_t, and null is the
- * legacy stream. */
+ * legacy stream. cudaStreamPerThread is refused. */
 
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
 #include <stddef.h>
