@@ -4,6 +4,7 @@ foreach(way install archive fetch)
            COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                    -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/${way} -DSNIPPETS=${PROJECT_BINARY_DIR}/tests/docs
                    -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER} -DNVCC=${CMAKE_CUDA_COMPILER}
+                   -DDISTRIBUTED=$<TARGET_EXISTS:gantry::distributed>
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/${way}.cmake)
   gantry_runs_on(any package.${way})
 endforeach()
