@@ -116,6 +116,7 @@ void add_sweep() {
   add_sizes("transform/f32-iterator", transform_case<float, via_t::iterator>, sizeof(float));
   add_folds<float, plus_t>("f32-contexts", {.every_context = true});
   add_folds<float, plus_t>("f32-graph", {.in_graph = true});
+  add_sizes("transform/f32-graph", transform_case<float>, sizeof(float), {.in_graph = true});
 
   constexpr std::int64_t huge = 4 * gib + 3;
   add(name_of("sweep/reduce/u8/", huge), reduce_case<uint8_t, plus_t, via_t::pointer, std::int64_t>, huge);

@@ -37,7 +37,7 @@ tagged_words_t::tagged_words_t(context_t& context, cudaStream_t stream, std::siz
   dirty_words_ = words;
 }
 
-void tagged_words_t::receive(void* result) {
+void tagged_words_t::receive(void* result, bool whole_kernel) {
   const std::size_t count = words_for(result_bytes_);
   std::array<std::uint64_t, workspace_t::mailbox_words> copied;  // NOLINT(*-member-init)
   const std::uint64_t* mail = mailbox_;
@@ -45,9 +45,9 @@ void tagged_words_t::receive(void* result) {
     download_bytes(copied.data(), mailbox_, count * sizeof(std::uint64_t), context_);
     mail = copied.data();
   } else {
+    // On some devices the host may not touch managed memory until the kernel has ended.
+    if (whole_kernel || context_.props().concurrentManagedAccess == 0) context_.synchronize();
     workspace_->await_mail(count, epoch_);
-    // On such a device the host may not touch managed memory until the kernel has ended.
-    if (context_.props().concurrentManagedAccess == 0) context_.synchronize();
   }
   for (std::size_t at = 0; at < result_bytes_; at += payload_bytes) {
     const auto payload = static_cast<std::uint32_t>(mail[at / payload_bytes]);

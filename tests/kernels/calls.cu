@@ -19,21 +19,14 @@ using std::int64_t, std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
 
 namespace {
 
-template <class A, class B, class T, class Op>
-void check_transform(Op op, context_t& context) {
-  for (int offset = 0; offset < 17; ++offset) {
-    const int count = offset == 16 ? 5'000'001 : offset * offset * offset * 3 + offset % 3;
-    const int b_offset = offset * 7 % 16;
-    const auto as = random_items<A>(count + offset, 1);
-    const auto bs = random_items<B>(count + b_offset, 2);
-    std::vector<T> expected(count);
-    for (int i = 0; i < count; ++i) expected[i] = static_cast<T>(op(as[offset + i], bs[b_offset + i]));
-    const auto a = to_mem(as, context);
-    const auto b = to_mem(bs, context);
-    const guarded_t<T> out(count, offset * 5 % 16, context);
-    transform(a.data() + offset, b.data() + b_offset, count, out.data(), op, context);
-    out.check(expected, "transform");
+template <class A, class B = A, class T = A, class Op>
+void check_offsets(Op op, context_t& context) {
+  constexpr int large = 5'000'001 / std::max<int>(sizeof(T) / 4, 1);
+  for (int offset = 0; offset < 16; ++offset) {
+    check_transform<A, B, T>({offset * offset * offset * 3 + offset % 3, offset, offset * 5 % 16}, op,
+                             context);
   }
+  check_transform<A, B, T>({large, 0, sizeof(T) > 4 ? 3 : 0}, op, context);
 }
 
 void check_index_forms(context_t& context) {
@@ -86,11 +79,14 @@ BOOST_AUTO_TEST_SUITE(calls)
 
 BOOST_AUTO_TEST_CASE(transform_at_every_offset_and_width) {
   for_each_context([](context_t& context) {
-    check_transform<uint8_t, uint8_t, uint8_t>(plus<>{}, context);
-    check_transform<uint8_t, uint16_t, uint32_t>(std::minus<>{}, context);
-    check_transform<uint64_t, uint32_t, uint16_t>(std::bit_xor<>{}, context);
-    check_transform<affine_t<uint16_t>, affine_t<uint16_t>, affine_t<uint16_t>>(times_t{}, context);
-    check_transform<triangle_t<uint8_t>, triangle_t<uint8_t>, triangle_t<uint8_t>>(times_t{}, context);
+    check_offsets<uint8_t>(plus<>{}, context);
+    check_offsets<uint8_t, uint16_t, uint32_t>(std::minus<>{}, context);
+    check_offsets<uint64_t, uint32_t, uint16_t>(std::bit_xor<>{}, context);
+    check_offsets<affine_t<uint16_t>>(times_t{}, context);
+    check_offsets<triangle_t<uint8_t>>(times_t{}, context);
+    check_offsets<triangle_t<uint32_t>>(times_t{}, context);
+    check_offsets<wide_t<64>>(times_t{}, context);
+    check_offsets<wide_t<136>>(times_t{}, context);
   });
 }
 

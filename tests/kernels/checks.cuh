@@ -102,6 +102,30 @@ void check_folds(const layout_t& layout, Op op, context_t& context) {
   }
 }
 
+/// Maps random `A`s and `B`s to `T`s, and then again in place if the types allow.
+template <class A, class B, class T, class Op>
+void check_transform(const layout_t& layout, Op op, context_t& context) {
+  const auto [count, a_offset, out_offset] = layout;
+  BOOST_TEST_INFO_SCOPE(count << " items of " << sizeof(T) << " bytes, offsets " << a_offset << " and "
+                              << out_offset);
+  const int b_offset = a_offset * 7 % 16;
+  const auto as = random_items<A>(count + a_offset, 1);
+  const auto bs = random_items<B>(count + b_offset, 2);
+  std::vector<T> expected(count);
+  for (int i = 0; i < count; ++i) expected[i] = static_cast<T>(op(as[a_offset + i], bs[b_offset + i]));
+  const auto a = to_mem(as, context);
+  const auto b = to_mem(bs, context);
+  const guarded_t<T> out(count, out_offset, context);
+  gantry::transform(a.data() + a_offset, b.data() + b_offset, count, out.data(), op, context);
+  out.check(expected, "transform");
+
+  if constexpr (std::is_same_v<A, T>) {
+    for (int i = 0; i < count; ++i) expected[i] = static_cast<T>(op(expected[i], bs[b_offset + i]));
+    gantry::transform(out.data(), b.data() + b_offset, count, out.data(), op, context);
+    out.check(expected, "transform in place");
+  }
+}
+
 /// Reports two warps, 2 KiB of shared memory and 600 blocks: a tile is about 1 KiB, so a small input fills
 /// several rows of tiles, and blocks take more than one.
 class cramped_context_t : public standard_context_t {

@@ -70,6 +70,18 @@ BOOST_AUTO_TEST_CASE(around_each_group_and_row, *gpu_only()) {
   for (const kind_t& items : kinds) items.check({400'003}, one_warp);
 }
 
+BOOST_AUTO_TEST_CASE(around_each_way_to_look_back, *gpu_only()) {
+  for_each_context([](context_t& context) {
+    // Tiles of 4 KiB: one group, two, and the most that look back directly. Then the same at the largest tile
+    // of a card with 228 KiB of shared memory to an SM.
+    for (const int kib : {32 * 4, 64 * 4, 256 * 4}) {
+      for (const kind_t& items : {kinds[2], kinds[8]})
+        check_around(items, kib * 1024 / items.item_bytes, context);
+    }
+    for (const int step : {0, 1}) kinds[8].check({256 * 52 * 1024 / 16 + step}, context);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(matrix_products_keep_their_order_over_many_tiles) {
   for_each_context([](context_t& context) { kind<matrix_t, times_t>.check({1'200'007}, context); });
 }
@@ -108,6 +120,16 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
     items.check({70'001 / items.item_bytes, 1, 3}, roomy);
   }
   kinds[2].check({300'000}, cramped);
+  bare_context_t bare;
+  for (context_t* context : std::initializer_list<context_t*>{&roomy, &bare}) {
+    for (const kind_t& items : {kinds[2], kinds[8]}) items.check({1'300'003 / items.item_bytes}, *context);
+  }
+  kinds[4].check({70'001}, bare);
+
+  using twelve_t = triangle_t<uint32_t>;
+  check_transform<uint8_t, uint8_t, uint8_t>({70'001, 1, 3}, cuda::std::plus<>{}, roomy);
+  check_transform<twelve_t, twelve_t, twelve_t>({7'001, 1, 3}, times_t{}, roomy);
+  check_transform<twelve_t, twelve_t, twelve_t>({200'001, 2, 1}, times_t{}, cramped);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

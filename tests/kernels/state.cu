@@ -105,6 +105,20 @@ bool ranks_are_right(const mem_t<int>& ones, context_t& context) {
   return reduce(ones, int64_t{0}, context) == count * (count + 1) / 2;
 }
 
+/// Calls that each read what the one before wrote and overwrite what it read, with no wait between them.
+void stir(const mem_t<uint32_t>& items, const mem_t<uint32_t>& spare, context_t& context) {
+  uint32_t* const a = items.data();
+  uint32_t* const b = spare.data();
+  const int64_t count = std::ssize(items);
+  inclusive_scan(a, count, b, plus<>{}, context);
+  exclusive_scan(b, count, a, 1U, plus<>{}, context);
+  reduce(a + 1, count - 1, a, 2U, plus<>{}, context);
+  reduce(a, count - 1, a + count - 1, 3U, plus<>{}, context);
+  gantry::transform(a + 1, a, count - 1, b, std::bit_xor<>{}, context);
+  reduce(b, 0, b + count - 1, 4U, plus<>{}, context);
+  transform_inclusive_scan(fingerprint_t{b}, count, a, plus<>{}, context);
+}
+
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(state)
@@ -150,6 +164,28 @@ BOOST_AUTO_TEST_CASE(no_stale_word_survives_the_epochs_wrap_around, *gpu_only())
     check_folds<uint32_t, uint32_t>({300'000 - round}, plus<>{}, context);
     const uint32_t now = context.workspace()->next_epoch();
     context.workspace()->skip_epochs(std::numeric_limits<uint32_t>::max() - now - round / 2);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(each_call_sees_all_that_the_one_before_wrote, *gpu_only()) {
+  constexpr int rounds = 20;
+  for (const int count : {3'001, 90'001, 1'500'001}) {
+    const auto items = random_items<uint32_t>(count, count);
+    host_context_t host;
+    const auto expected = to_mem(items, host);
+    for (int round = 0; round < rounds; ++round) stir(expected, mem_t<uint32_t>(count, host), host);
+
+    for_each_context([&](context_t& context) {
+      const mem_t<uint32_t> spare(count, context);
+      for (const bool in_graph : {false, true}) {
+        const auto stirred = to_mem(items, context);
+        const auto work = [&] {
+          for (int round = 0; round < rounds; ++round) stir(stirred, spare, context);
+        };
+        in_graph ? capture(context, work).replay() : work();
+        BOOST_TEST(first_difference(from_mem(stirred), from_mem(expected)) == -1);
+      }
+    });
   }
 }
 

@@ -22,8 +22,8 @@ class tagged_words_t {
   std::uint64_t* mailbox() const noexcept { return mailbox_; }
   std::uint32_t epoch() const noexcept { return epoch_; }
 
-  /// Waits for the kernel's result and copies it out.
-  void receive(void* result);
+  /// Waits for the kernel's result, and with `whole_kernel` for its end too, and copies the result out.
+  void receive(void* result, bool whole_kernel = false);
 
  private:
   context_t& context_;

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <gantry/kernels/detail/values.cuh>
+
 namespace gantry {
 
 /// How many items a primitive works on: any integer, or the result of `count_at`.
@@ -24,27 +26,22 @@ class count_t {
   }
 
   /// The most that the count can be. Launches are sized from it.
-  std::int64_t bound() const noexcept { return bound_; }
-  const void* place() const noexcept { return place_; }
+  __host__ __device__ std::int64_t bound() const noexcept { return bound_; }
+  __host__ __device__ const void* place() const noexcept { return place_; }
   int place_bytes() const noexcept { return place_bytes_; }
 
   /// The count itself. Call it where the work runs.
   __host__ __device__ std::int64_t read() const {
     if (place_ == nullptr) return bound_;
     if (place_bytes_ == 4) {
-      return is_signed_ ? clamp(*static_cast<const std::int32_t*>(place_))
-                        : clamp(*static_cast<const std::uint32_t*>(place_));
+      return is_signed_ ? detail::clamp(*static_cast<const std::int32_t*>(place_), 0, bound_)
+                        : detail::clamp(*static_cast<const std::uint32_t*>(place_), 0, bound_);
     }
     const std::int64_t value = *static_cast<const std::int64_t*>(place_);
-    return value < 0 && !is_signed_ ? bound_ : clamp(value);
+    return value < 0 && !is_signed_ ? bound_ : detail::clamp(value, 0, bound_);
   }
 
  private:
-  __host__ __device__ std::int64_t clamp(std::int64_t value) const {
-    if (value < 0) return 0;
-    return value < bound_ ? value : bound_;
-  }
-
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
     throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
   }

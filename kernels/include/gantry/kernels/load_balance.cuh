@@ -96,8 +96,8 @@ template <buffer In, class Sources, class Offsets, buffer Out, class Destination
 void interval_move(const In& in, Sources sources, count_t count, Offsets offsets, count_t segments, Out&& out,
                    Destinations destinations, context_t& context) {
   using namespace detail;
-  check_reachable(in, context);
-  check_reachable(out, context);
+  check_reachable(in, context.is_host(), context);
+  check_reachable(out, context.is_host(), context);
   auto from = read_from(sources);
   auto to = read_from(destinations);
   const extent_t written = extent("the output", out.data(), out.size());

@@ -27,32 +27,39 @@ template <class R>
 using buffer_item_t = item_of_t<decltype(std::declval<R&>().data())>;
 
 /// A kernel that touched a `std::vector` would end all work on the device, so such a buffer is refused.
-template <class R>
-void check_reachable(const R& range, context_t& context) {
-  if constexpr (std::is_same_v<R, mem_t<buffer_item_t<R>>>) {
-    if (range.empty() || &range.context() == &context || range.context().is_host() == context.is_host())
-      return;
-    if (context.is_host() && range.space() == memory_space_device)
-      refuse("a host context cannot reach a buffer on a GPU");
-  }
-  if (range.size() == 0 || context.is_host() || context.props().pageableMemoryAccess != 0) return;
+inline void check_gpu_reaches(const void* data, context_t& context) {
+  if (context.props().pageableMemoryAccess != 0) return;
   cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, range.data()), "cudaPointerGetAttributes");
+  check(cudaPointerGetAttributes(&attributes, data), "cudaPointerGetAttributes");
   if (attributes.type == cudaMemoryTypeUnregistered)
     refuse("a GPU cannot reach this buffer in ordinary host memory: copy it with to_mem");
 }
 
+template <class R>
+void check_reachable(const R& range, bool on_host, context_t& context) {
+  if (range.size() == 0) return;
+  if constexpr (std::is_same_v<R, mem_t<buffer_item_t<R>>>) {
+    if (&range.context() == &context || range.context().is_host() == on_host) return;
+    if (on_host && range.space() == memory_space_device)
+      refuse("a host context cannot reach a buffer on a GPU");
+  }
+  if (!on_host) check_gpu_reaches(range.data(), context);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_sizes(std::int64_t size, std::int64_t other) {
+  refuse("the buffers' sizes differ: " + std::to_string(size) + " and " + std::to_string(other) + " items");
+}
+
 /// The size that all the buffers share. The context must be able to reach them.
 template <class First, class... Others>
-std::int64_t common_size(context_t& context, const First& first, const Others&... others) {
-  check_reachable(first, context);
-  (check_reachable(others, context), ...);
+[[gnu::always_inline]] inline std::int64_t common_size(context_t& context, const First& first,
+                                                       const Others&... others) {
+  const bool on_host = context.is_host();
+  check_reachable(first, on_host, context);
+  (check_reachable(others, on_host, context), ...);
   const auto size = static_cast<std::int64_t>(first.size());
   for (const std::int64_t other : {size, static_cast<std::int64_t>(others.size())...}) {
-    if (other != size) {
-      refuse("the buffers' sizes differ: " + std::to_string(size) + " and " + std::to_string(other) +
-             " items");
-    }
+    if (other != size) refuse_sizes(size, other);
   }
   return size;
 }

@@ -8,8 +8,10 @@
 
 namespace gantry::detail {
 
-/// The first statement of every primitive's kernel, which on Hopper may start before its predecessor in the
-/// stream has ended. It waits for that end, and lets the successor start in turn.
+/// On Hopper a primitive's kernel may start before its predecessor in the stream has ended. This waits for
+/// that end, and lets the successor start in turn. It comes before any access to global memory that the
+/// predecessor may use, and some block must reach it. The later it comes, the more set-up is hidden; a repeat
+/// costs nothing.
 GANTRY_DEVICE void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -8,11 +8,14 @@
 namespace gantry::detail {
 
 /// A warp's copy from any global address to an aligned place in shared memory. Only aligned vectors are quick
-/// to copy, so those are, and they are then shifted into place. No byte outside the range is read.
+/// to copy, so those are, and they are then shifted into place. No byte outside the range is read, and none
+/// from L1.
 class async_load_t {
  public:
-  /// Returns where the bytes will be: within a cache line past `room`, which starts one.
-  GANTRY_DEVICE char* start(char* room, const void* global, int bytes) {
+  /// Returns where the bytes will be: within a cache line past `room`, which starts one. It calls `ready()`
+  /// just before it reads.
+  template <class Ready>
+  GANTRY_DEVICE char* start(char* room, const void* global, int bytes, Ready ready) {
     const auto* const from = static_cast<const char*>(global);
     head_ = min(bytes, (vector_bytes - misalignment(from, vector_bytes)) % vector_bytes);
     const int body = (bytes - head_) & -vector_bytes;
@@ -20,14 +23,15 @@ class async_load_t {
     const int skew = misalignment(from + head_, line_bytes) & -vector_bytes;
     char* const to = room + skew;
     const int start = lane_id() * vector_bytes - skew;
+    // One lane for each byte before the first vector and after the last.
+    edge_at_ = lane_id() < head_ ? lane_id() : lane_id() + body;
+    ready();
+    if (edge_at_ < bytes) edge_ = __ldcg(from + edge_at_);
     if (start >= 0 && start < body) copy_async(to + start, from + head_ + start);
 #pragma unroll 4
     for (int at = start + warp_size * vector_bytes; at < body; at += warp_size * vector_bytes) {
       copy_async(to + at, from + head_ + at);
     }
-    // One lane for each byte before the first vector and after the last.
-    edge_at_ = lane_id() < head_ ? lane_id() : lane_id() + body;
-    if (edge_at_ < bytes) edge_ = from[edge_at_];
     return to;
   }
 

@@ -10,7 +10,7 @@ namespace gantry::detail {
 
 template <class T, class Source, class Out, class Kept, class Predicate>
 struct compact_job_t {
-  static constexpr bool covers_count = true;
+  static constexpr looking_back_t known{.tiles_known = true};
 
   Source source;
   count_t count;
@@ -28,7 +28,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void compact_kernel(compact_job_t<T, Source, Ou
   static_assert(callable, "gantry: the predicate must take an item and return whether to keep it");
   if constexpr (callable && check_items<Source, T>()) {
     auto engine = job.tiles.start();
-    const std::int64_t count = job.count.read();
+    const std::int64_t count = await_count(job.count);
     const auto report = [&](std::int64_t kept) {
       job.tiles.mailbox != nullptr ? post_to_host(job.tiles.mailbox, kept, job.tiles.slots.epoch)
                                    : detail::write(job.kept, 0, kept);

@@ -19,9 +19,10 @@ inline constexpr std::int64_t chunk_items = 1 << 14;
 /// Below this, starting threads costs more than it gains.
 inline constexpr std::int64_t parallel_items = 1 << 17;
 
-/// Calls `work(first, last, worker)` for each chunk, on threads.
+/// Calls `work(first, last, worker)` for each chunk, on threads. It stays out of line so that a small input's
+/// loop need not.
 template <class Work>
-void in_chunks(std::int64_t count, Work work) {
+[[gnu::noinline]] void in_chunks(std::int64_t count, Work work) {
   for_each_chunk(ceil_div(count, chunk_items), [&](std::int64_t chunk, int worker) {
     Work own = work;  // The compiler can then tell that no store changes it.
     own(chunk * chunk_items, std::min(count, (chunk + 1) * chunk_items), worker);
@@ -29,7 +30,7 @@ void in_chunks(std::int64_t count, Work work) {
 }
 
 template <class F>
-void for_each(F f, std::int64_t count) {
+[[gnu::always_inline]] inline void for_each(F f, std::int64_t count) {
   auto work = [f](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
 // A loop this short runs at half speed if it straddles a cache line. nvcc passes the pragma on, with a
 // warning.

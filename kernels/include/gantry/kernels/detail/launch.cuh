@@ -1,14 +1,24 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 
 #include <gantry/context/kernel.hpp>
+#include <gantry/kernels/count.cuh>
+#include <gantry/kernels/detail/arch.cuh>
 #include <gantry/kernels/detail/tuning.hpp>
 
 namespace gantry::detail {
 
-/// Launches a kernel that begins with `await_predecessor`. The arguments have its parameters' exact types.
+/// Reads a count, for a kernel that leaves `await_predecessor` until it reads its first item. It waits at
+/// once if the count is on the device or no item will be read.
+GANTRY_DEVICE std::int64_t await_count(const count_t& count) {
+  if (count.place() != nullptr || count.bound() == 0) await_predecessor();
+  return count.read();
+}
+
+/// Launches a kernel that calls `await_predecessor`. The arguments have its parameters' exact types.
 template <class... Arguments>
 void launch_primitive(const kernel_t& kernel, const tuning::shape_t& shape, cudaStream_t stream,
                       const Arguments&... arguments) {

@@ -5,6 +5,8 @@
 // Tiles form groups of 32, and groups form rows of 32. A tile's prefix is always
 //   (all earlier rows, earlier groups of its row) + (earlier tiles of its group),
 // each folded in a fixed tree, so timing never changes the bits. Only rows wait for each other in a chain.
+// With no more tiles than a block has threads, a warp folds each earlier group from its tiles directly, which
+// saves a trip through memory.
 
 #include <cstddef>
 #include <cstdint>
@@ -17,42 +19,50 @@ namespace gantry::detail {
 template <class T, int most_warps>
 class look_back_t {
  public:
-  /// One tile needs no words.
-  static constexpr std::size_t words_for(std::int64_t tiles) {
-    return tiles > 1 ? slots_t<T>::words_for((tiles / warp_size + 2) * group_slots) : 0;
+  static constexpr std::int64_t most_tiles = INT32_MAX;
+
+  /// One tile needs no slots.
+  static constexpr std::int64_t slots_for(std::int64_t tiles) {
+    return tiles > 1 ? (tiles / warp_size + 2) * group_slots : 0;
   }
 
-  GANTRY_DEVICE explicit look_back_t(slots_t<T> slots) : slots_(slots), shared_(block_shared<shared_t>()) {}
+  /// The steps may take a launch each only where the look is direct and each block has one tile.
+  GANTRY_DEVICE look_back_t(slots_t<T> slots, steps_t steps)
+      : slots_(slots), shared_(block_shared<shared_t>()), steps_(steps) {}
 
-  /// Where each block of the grid has one tile, draws its ticket. This alone may come before
-  /// `await_predecessor`, if `epoch` is past 1. The counter is not the predecessor's, and whatever used or
-  /// cleared it has ended, since a primitive lets its successor start only after its own wait.
+  GANTRY_DEVICE steps_t steps() const { return steps_; }
+
+  /// Where each block of the grid has one tile, draws its ticket while the predecessor still runs.
   GANTRY_DEVICE void draw_early() {
     drawn_ = true;
     if (threadIdx.x == 0)
-      shared_.ticket = slots_.take_ticket([](std::int64_t tile) { return tile + 1 == gridDim.x; });
+      shared_.ticket = steps_ == steps_t::both ? slots_.take_ticket(gridDim.x) : blockIdx.x;
   }
 
   /// Shares the tiles of `count` items among the grid, and calls `work(first)` for each. Tiles go by ticket,
   /// so every tile that this one waits for is with a block that has started.
   template <class Work>
   GANTRY_DEVICE void for_each_tile(std::int64_t count, int tile_items, Work work) {
+    const auto first_of = [&](unsigned tile) {
+      return std::int64_t{tile} * static_cast<unsigned>(tile_items);
+    };
     alone_ = count <= tile_items;
-    for (std::int64_t turn = blockIdx.x; turn * tile_items < count; turn += gridDim.x) {
+    direct_ = count <= first_of(blockDim.x);
+    for (unsigned turn = blockIdx.x; first_of(turn) < count; turn += gridDim.x) {
       if (!alone_) {
         if (threadIdx.x == 0 && !drawn_) {
           shared_.ticket =
-              slots_.take_ticket([&](std::int64_t tile) { return (tile + 1) * tile_items >= count; });
+              slots_.take_ticket_until([&](unsigned tile) { return first_of(tile + 1) >= count; });
         }
         __syncthreads();
         tile_ = shared_.ticket;
-        const std::int64_t soon = tile_ + warp_size;
-        if (threadIdx.x == 0 && soon * tile_items < count) {
+        const unsigned soon = direct_ ? tile_ : tile_ + warp_size;
+        if (threadIdx.x == 0 && first_of(soon) < count) {
           slots_.prefetch(tile_slot(soon));
-          slots_.prefetch(group_slot(soon >> 5));
+          slots_.prefetch(group_slot(soon / warp_size));
         }
       }
-      work(tile_ * tile_items);
+      work(first_of(tile_));
     }
   }
 
@@ -62,6 +72,7 @@ class look_back_t {
   GANTRY_DEVICE void append_prefix(partial_t<T>& prefix, partial_t<T> mine, Op& op) {
     warp_scan(mine, op);
     append_warp_prefix(prefix, mine, op);
+    if (steps_ == steps_t::post) return;
     const T before_lane = detail::shuffle(*mine, lane_id() - 1);
     if (mine.present && lane_id() > 0) prefix.append(op, before_lane);
   }
@@ -71,16 +82,25 @@ class look_back_t {
   GANTRY_DEVICE void append_warp_prefix(partial_t<T>& prefix, const partial_t<T>& scanned, Op& op) {
     shared_.warps.put(scanned);
     __syncthreads();
+    if (steps_ == steps_t::gather) await_predecessor();
+    const unsigned parts = direct_ ? group() : min(group(), 1U);
+    const unsigned part = block_warps() > 1 ? warp_id() - 1 : 0;
     if (warp_id() == 0) look_within_group(op);
-    if (warp_id() == min(1, block_warps() - 1) && group() > 0) look_across_groups(op);
+    if (steps_ == steps_t::post) return;
+    if (part < parts) look_across_groups(part, op);
     __syncthreads();
 
     if (threadIdx.x == 0 && ends_group() && ends_row()) {
       slots_.post(group_slot(group() + 1),
-                  detail::combine(op, shared_.before_group.value, shared_.group_total.value));
+                  detail::combine(op, shared_.before_group[0].value, shared_.group_total.value));
     }
     if (!scanned.present) return;
-    if (group() > 0) prefix.append(op, shared_.before_group.value);
+    if (parts > 0) prefix.append(op, shared_.before_group[0].value);
+    if (parts > 1) {
+#pragma unroll(unroll_for<T>)
+      for (int i = 1; i < most_warps - 1; ++i)
+        if (i < parts) prefix.append(op, shared_.before_group[i].value);
+    }
     if (rank() > 0) prefix.append(op, shared_.before_tile.value);
     if (warp_id() > 0) prefix.append(op, shared_.before_warp[warp_id()].value);
   }
@@ -88,11 +108,11 @@ class look_back_t {
  private:
   struct shared_t {
     warp_totals_t<T, most_warps> warps;
-    raw_t<T> before_warp[most_warps];  // Within the tile.
-    raw_t<T> before_tile;              // Within the group.
-    raw_t<T> before_group;
+    raw_t<T> before_warp[most_warps];       // Within the tile.
+    raw_t<T> before_tile;                   // Within the group.
+    raw_t<T> before_group[most_warps - 1];  // In parts: one for all earlier groups, or one for each.
     raw_t<T> group_total;
-    std::int64_t ticket;
+    unsigned ticket;
   };
 
   // A row's slots are 32 for its groups, then 32 for each group's tiles. Group slot g holds the total of
@@ -101,13 +121,11 @@ class look_back_t {
   static constexpr int row_slots = warp_size * group_slots;
 
   GANTRY_DEVICE int rank() const { return static_cast<int>(tile_ & 31); }
-  GANTRY_DEVICE std::int64_t group() const { return tile_ >> 5; }
+  GANTRY_DEVICE unsigned group() const { return tile_ >> 5; }
   GANTRY_DEVICE bool ends_group() const { return rank() == warp_size - 1; }
   GANTRY_DEVICE bool ends_row() const { return (group() & 31) == warp_size - 1; }
-  GANTRY_DEVICE static std::int64_t group_slot(std::int64_t group) {
-    return (group >> 5) * row_slots + (group & 31);
-  }
-  GANTRY_DEVICE static std::int64_t tile_slot(std::int64_t tile) {
+  GANTRY_DEVICE static unsigned group_slot(unsigned group) { return (group >> 5) * row_slots + (group & 31); }
+  GANTRY_DEVICE static unsigned tile_slot(unsigned tile) {
     return (tile >> 10) * row_slots + warp_size + (tile & 1023);
   }
 
@@ -119,9 +137,11 @@ class look_back_t {
     if (alone_) return;
 
     partial_t<T> tiles = last_of(warps);
-    if (lane == rank() && !ends_group()) slots_.post(tile_slot(tile_), *tiles);
+    const unsigned slot = tile_slot(group() * warp_size) + lane;
+    if (lane == rank() && steps_ != steps_t::gather) slots_.post(slot, *tiles);
+    if (steps_ == steps_t::post) return;
     __syncwarp();
-    if (lane < rank()) tiles.reset(slots_.await(tile_slot(group() * warp_size) + lane));
+    if (lane < rank()) tiles.reset(slots_.await(slot));
     tiles.present = lane <= rank();
     warp_scan(tiles, op);
     if (lane == rank() - 1) shared_.before_tile.set(*tiles);
@@ -132,19 +152,22 @@ class look_back_t {
   }
 
   template <class Op>
-  GANTRY_DEVICE void look_across_groups(Op& op) {
-    const std::int64_t first = group() < warp_size ? 1 : group() & ~std::int64_t{31};
-    const std::int64_t mine = first + lane_id();
-    partial_t<T> groups;
-    if (mine <= group()) groups.reset(slots_.await(group_slot(mine)));
-    warp_scan(groups, op);
-    if (mine == group()) shared_.before_group.set(*groups);
+  GANTRY_DEVICE void look_across_groups(unsigned part, Op& op) {
+    const unsigned first = group() < warp_size ? 1 : group() & ~31U;
+    const int last_lane = direct_ ? warp_size - 1 : static_cast<int>(group() - first);
+    const unsigned slot = (direct_ ? tile_slot(part * warp_size) : group_slot(first)) + lane_id();
+    partial_t<T> before;
+    if (lane_id() <= last_lane) before.reset(slots_.await(slot));
+    warp_scan(before, op);
+    if (lane_id() == last_lane) shared_.before_group[part].set(*before);
   }
 
   slots_t<T> slots_;
   shared_t& shared_;
-  std::int64_t tile_ = 0;
+  steps_t steps_;
+  unsigned tile_ = 0;
   bool alone_ = true;
+  bool direct_ = true;
   bool drawn_ = false;
 };
 

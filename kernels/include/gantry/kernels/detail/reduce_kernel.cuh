@@ -1,6 +1,6 @@
 #pragma once
 
-// Reduce in one launch: each block folds its share and posts it, and the last to finish folds those in order.
+// Reduce in one launch: each block folds its share and posts it, and the last to start folds those in order.
 
 #include <cstdint>
 #include <type_traits>
@@ -14,9 +14,6 @@
 #include <gantry/kernels/detail/warp_tile.cuh>
 
 namespace gantry::detail {
-
-/// Scratch would need a launch to clear it, so there the two steps take a launch each and need no ticket.
-enum class reduce_steps_t { both, post, gather };
 
 template <class T, class Source, class Out, class Op>
 struct reduce_job_t {
@@ -33,15 +30,17 @@ struct reduce_job_t {
   Out out;
   T init;
   Op op;
-  reduce_steps_t steps = reduce_steps_t::both;
+  steps_t steps = steps_t::both;
   int blocks = 0;  // Those that post.
+  int share = 0;   // Of their posts, for each thread that gathers.
   int run = 0;
   std::int64_t warp_items = 0;  // In order, each warp folds one stretch of this length.
   slots_t<T> slots{};
   std::uint64_t* mailbox = nullptr;  // Takes the place of `out`, if set.
 };
 
-/// This thread's fold, where operands may be reordered: items go straight from memory into registers.
+/// The warp's fold, in its last lane that has one, where operands may be reordered: items go straight from
+/// memory into registers.
 template <class T, class Job>
 GANTRY_DEVICE partial_t<T> fold_unordered(Job& job, std::int64_t count) {
   constexpr int N = Job::access_t::pack_items;
@@ -49,17 +48,19 @@ GANTRY_DEVICE partial_t<T> fold_unordered(Job& job, std::int64_t count) {
   partial_t<T> mine;
   for (std::int64_t first = grid_warp_id() * warp_items; first < count; first += grid_warps() * warp_items) {
     const int size = clamp_to(count - first, warp_items);
+    await_predecessor();
+    partial_t<T> odd;  // Read first, to share a trip to memory with the packs.
+    if (lane_id() < size % N) odd.reset(static_cast<T>(job.source(first + size - 1 - lane_id())));
     // A tile is folded apart, which keeps the rounding error of a long sum small.
     partial_t<T> tile;
     sweep<N, Job::access_t::depth>(job.source, first, size / N, [&](int /*p*/, auto item) {
 #pragma unroll
       for (int j = 0; j < N; ++j) tile.append(job.op, static_cast<T>(item(j)));
     });
-    if constexpr (N > 1) {
-      if (lane_id() < size % N) tile.append(job.op, static_cast<T>(job.source(first + size - 1 - lane_id())));
-    }
+    if (odd.present) tile.append(job.op, *odd);
     if (tile.present) mine.append(job.op, *tile);
   }
+  warp_scan(mine, job.op);
   return mine;
 }
 
@@ -71,7 +72,7 @@ GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
   partial_t<T> total;
   for (std::int64_t first = begin; first < end; first += warp_size * job.run) {
     warp_tile_t<typename Job::staged_t> tile(job.run, end - first);
-    tile.load(job.source, first);
+    tile.load(job.source, first, [] { await_predecessor(); });
     tile.await();
     partial_t<T> mine;
     tile.for_each([&](const auto& item) { mine.append(job.op, static_cast<T>(item)); });
@@ -82,15 +83,64 @@ GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
   return total;
 }
 
-/// Posts thread 0's total. The whole block learns whether it is to gather.
+/// A user's code may write to memory that the host reads as soon as it has the result.
+template <class Job>
+GANTRY_DEVICE void flush_side_effects(const Job& job) {
+  constexpr bool is_pure =
+      std::is_pointer_v<decltype(pointer_of(job.source))> && functor_traits_t<decltype(job.op)>::is_standard;
+  if (!is_pure && job.mailbox != nullptr) __threadfence_system();
+}
+
+/// Delivers thread 0's total.
 template <class T, class Job>
-GANTRY_DEVICE bool post_and_see_if_last(Job& job, const partial_t<T>& total, int blocks) {
-  if (threadIdx.x == 0) job.slots.post(blockIdx.x, *total);
-  if (job.steps == reduce_steps_t::post) return false;
-  bool is_last = false;
-  if (threadIdx.x == 0)
-    job.slots.take_ticket([&](std::int64_t ticket) { return is_last = ticket == blocks - 1; });
-  return __syncthreads_or(is_last) != 0;
+GANTRY_DEVICE void finish_reduce(Job& job, const partial_t<T>& total) {
+  if (threadIdx.x != 0) return;
+  const T result = total.present ? detail::combine(job.op, job.init, *total) : job.init;
+  flush_side_effects(job);
+  if (job.mailbox == nullptr) return detail::write(job.out, 0, result);
+  post_to_host(job.mailbox, result, job.slots.epoch);
+}
+
+/// Folds this block's share and posts it. The whole block learns whether it is to gather. The last block to
+/// start does, as it may wait for all the others, and its ticket comes while it reads.
+template <class T, class Job, class Warps>
+GANTRY_DEVICE bool fold_and_post(Job& job, std::int64_t count, int blocks, Warps& warps) {
+  const bool draws = threadIdx.x == 0 && blocks > 1 && job.steps == steps_t::both;
+  const unsigned ticket = draws ? job.slots.take_ticket(blocks) : 0;
+  if constexpr (Job::unordered) {
+    warps.put(fold_unordered<T>(job, count));
+  } else {
+    warps.put(fold_ordered<T>(job, count));
+  }
+  await_predecessor();  // For warps that had no items.
+  const bool gathers = __syncthreads_or(draws && ticket + 1 == static_cast<unsigned>(blocks)) != 0;
+  if (warp_id() > 0) return gathers;
+
+  const partial_t<T> total = last_of(warps.scan(job.op));
+  if (blocks == 1) {
+    finish_reduce(job, total);
+  } else if (threadIdx.x == 0) {
+    flush_side_effects(job);
+    job.slots.post(blockIdx.x, *total);
+  }
+  return gathers;
+}
+
+template <class T, class Job, class Warps>
+GANTRY_DEVICE void gather_posts(Job& job, int blocks, Warps& warps) {
+  const int first = static_cast<int>(threadIdx.x) * job.share;
+  const int last = min(blocks, first + job.share);
+  await_predecessor();
+  partial_t<T> mine;
+#pragma unroll 1
+  for (int block = first; block < last; ++block) mine.append(job.op, job.slots.await(block));
+  warp_scan(mine, job.op);
+  if (blocks <= warp_size * job.share) return finish_reduce(job, last_of(mine));
+
+  __syncthreads();  // Warp 0 has done with the block's own totals.
+  warps.put(mine);
+  __syncthreads();
+  if (warp_id() == 0) finish_reduce(job, last_of(warps.scan(job.op)));
 }
 
 template <class T, class Source, class Out, class Op>
@@ -98,68 +148,26 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   using job_t = reduce_job_t<T, Source, Out, Op>;
   auto& warps = block_shared<warp_totals_t<T, job_t::most_threads / warp_size>>();
 
-  const std::int64_t count = job.count.read();
+  const std::int64_t count = await_count(job.count);
   const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
   int blocks = job.blocks;  // A count on the device may leave some of them nothing to do.
   if (blocks > 1 && count <= (blocks - 1) * block_items)
     blocks = max(1, clamp_to(ceil_div(count, block_items), blocks));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
 
-  // The block's fold, for warp 0.
-  const auto fold_warps = [&](const partial_t<T>& scanned) {
-    warps.put(scanned);
-    __syncthreads();
-    return warp_id() == 0 ? last_of(warps.scan(job.op)) : partial_t<T>{};
-  };
-  const auto fold_threads = [&](partial_t<T> mine) {
-    warp_scan(mine, job.op);
-    return fold_warps(mine);
-  };
-  // A user's code may write to memory that the host reads as soon as it has the result.
-  const auto flush_side_effects = [&] {
-    constexpr bool is_pure =
-        std::is_pointer_v<decltype(pointer_of(job.source))> && functor_traits_t<Op>::is_standard;
-    if (!is_pure && job.mailbox != nullptr) __threadfence_system();
-  };
-  const auto finish = [&](const partial_t<T>& total) {
-    if (threadIdx.x != 0) return;
-    const T result = total.present ? detail::combine(job.op, job.init, *total) : job.init;
-    flush_side_effects();
-    if (job.mailbox == nullptr) return detail::write(job.out, 0, result);
-    post_to_host(job.mailbox, result, job.slots.epoch);
-  };
-
-  if (job.steps != reduce_steps_t::gather) {
-    const partial_t<T> total = [&] {
-      if constexpr (job_t::unordered) {
-        return fold_threads(fold_unordered<T>(job, count));
-      } else {
-        return fold_warps(fold_ordered<T>(job, count));
-      }
-    }();
-    if (blocks == 1) return finish(total);
-    if (threadIdx.x == 0) flush_side_effects();
-    if (!post_and_see_if_last(job, total, blocks)) return;
-  } else if (blocks == 1) {
+  if (job.steps == steps_t::gather) {
+    if (blocks == 1) return await_predecessor();
+  } else if (!fold_and_post<T>(job, count, blocks, warps)) {
     return;
   }
-
-  const int share = ceil_div<int>(blocks, blockDim.x);
-  partial_t<T> mine;
-#pragma unroll 1
-  for (int block = threadIdx.x * share; block < min(blocks, (threadIdx.x + 1) * share); ++block) {
-    mine.append(job.op, job.slots.await(block));
-  }
-  finish(fold_threads(mine));
+  gather_posts<T>(job, blocks, warps);
 }
 
+/// Asking for two blocks to an SM gives the compiler the registers to keep all of a thread's loads in flight.
 template <class T, class Source, class Out, class Op>
-__global__ __launch_bounds__((reduce_job_t<T, Source, Out, Op>::most_threads)) void reduce_kernel(
-    reduce_job_t<T, Source, Out, Op> job) {
-  if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
-    await_predecessor();
-    reduce_grid(job);
-  }
+__global__ __launch_bounds__((reduce_job_t<T, Source, Out, Op>::most_threads),
+                             2) void reduce_kernel(reduce_job_t<T, Source, Out, Op> job) {
+  if constexpr (check_items<Source, T>() && check_operator<Op, T>()) reduce_grid(job);
 }
 
 /// Leaves the result in `*returned` if that is not null, and otherwise in the job's output.
@@ -181,16 +189,18 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
   }
 
   cudaStream_t const stream = context.stream();
-  tagged_words_t words(context, stream, shape.blocks > 1 ? slots_t<T>::words_for(shape.blocks) : 0,
+  tagged_words_t words(context, stream, job.slots.words_for(shape.blocks > 1 ? shape.blocks : 0),
                        returned != nullptr ? sizeof(T) : 0);
-  job.slots = {words.words(), words.epoch()};
+  job.slots.open(words);
   job.mailbox = words.mailbox();
   job.blocks = shape.blocks;
+  job.share = ceil_div(shape.blocks, shape.threads);
   if (words.dirty_words() > 0) {
-    job.steps = reduce_steps_t::post;
+    job.steps = steps_t::post;
     launch_primitive(kernel, shape, stream, job);
-    job.steps = reduce_steps_t::gather;
+    job.steps = steps_t::gather;
     shape.blocks = 1;
+    shape.threads = ceil_div(job.blocks, job.share * warp_size) * warp_size;
   }
   launch_primitive(kernel, shape, stream, job);
   if (returned != nullptr) words.receive(returned);

@@ -11,7 +11,8 @@ namespace gantry::detail {
 
 template <class T, class Init, class Source, class Out, class Total, class Op>
 struct scan_job_t {
-  static constexpr bool covers_count = true;
+  static constexpr looking_back_t known{.tiles_known = true,
+                                        .may_reread = std::is_same_v<Source, iterator_source_t<const T*>>};
 
   Source source;
   count_t count;
@@ -41,8 +42,8 @@ GANTRY_HOST_DEVICE T scan_step(partial_t<T>& running, const T& item, Op& op) {
 template <class T, class Init, class Source, class Out, class Total, class Op>
 __global__ GANTRY_TILE_BOUNDS(T) void scan_kernel(scan_job_t<T, Init, Source, Out, Total, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
-    auto engine = job.tiles.start();
-    const std::int64_t count = job.count.read();
+    auto engine = job.tiles.start(decltype(job)::known.may_reread ? job.tiles.given_steps : steps_t::both);
+    const std::int64_t count = await_count(job.count);
     if constexpr (std::is_same_v<Init, T>) {
       if (count == 0 && blockIdx.x == 0 && threadIdx.x == 0) write_total(job.total, job.init);
     }
@@ -53,6 +54,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void scan_kernel(scan_job_t<T, Init, Source, Ou
       tile.for_each([&](const T& item) { mine.append(job.op, item); });
       partial_t<T> running = start_of<T>(job.init);
       engine.append_prefix(running, mine, job.op);
+      if (engine.steps() == steps_t::post) return;
 
       tile.update([&](const T& item) { return scan_step<Init>(running, item, job.op); });
       if (mine.present && first + lane_id() * job.tiles.run + tile.mine() == count)

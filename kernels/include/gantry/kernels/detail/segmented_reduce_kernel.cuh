@@ -108,6 +108,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void segmented_reduce_kernel(
     segmented_reduce_job_t<T, Source, Offsets, Out, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
     auto engine = job.tiles.start();
+    await_predecessor();
     segments_t segments(job.segmentation, job.count.read());
     const std::int64_t length = ceil_div(segments.work(), job.turns * block_warps());
     engine.for_each_tile(job.turns, 1, [&](std::int64_t turn) {
@@ -132,7 +133,7 @@ void segmented_reduce_on_device(segmented_reduce_job_t<T, Source, Offsets, Out, 
       tuning::segmented_reduce(kernel, context.props(), work, {sizeof(T), heads_t::most_run},
                                std::is_pointer_v<decltype(pointer_of(job.source))>);
   shape.tiles = job.turns = std::max<std::int64_t>(shape.blocks, ceil_div(work, stretch_t::most_work));
-  launch_looking_back(kernel, shape, job, true, context);
+  launch_looking_back(kernel, shape, job, {.tiles_known = true}, context);
 }
 
 }  // namespace gantry::detail

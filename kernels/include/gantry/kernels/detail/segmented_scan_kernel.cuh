@@ -12,7 +12,7 @@ namespace gantry::detail {
 
 template <class T, class Init, class Source, class Offsets, class Out, class Op>
 struct segmented_scan_job_t {
-  static constexpr bool covers_count = false;  // The offsets say which items are scanned.
+  static constexpr looking_back_t known{.tiles_known = false};  // The offsets say which items are scanned.
 
   Source source;
   count_t count;
@@ -43,6 +43,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void segmented_scan_kernel(
     segmented_scan_job_t<T, Init, Source, Offsets, Out, Op> job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) {
     auto engine = job.tiles.start();
+    await_predecessor();
     segments_t segments(job.segmentation, job.count.read());
     join_carries_t<Op> join{job.op};
 

@@ -111,11 +111,6 @@ class segments_t {
   }
 
  private:
-  GANTRY_HOST_DEVICE static std::int64_t clamp(std::int64_t value, std::int64_t low, std::int64_t high) {
-    if (value < low) return low;
-    return value < high ? value : high;
-  }
-
   Offsets offsets_;
   std::int64_t count_;
   std::int64_t begin_ = 0;

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include <gantry/context/tagged_words.hpp>
+#include <gantry/context/workspace.hpp>
 #include <gantry/kernels/detail/arch.cuh>
-#include <gantry/kernels/detail/launch.cuh>
 #include <gantry/kernels/detail/pack.cuh>
 
 namespace gantry::detail {
@@ -20,18 +20,13 @@ GANTRY_DEVICE std::uint64_t tagged(std::uint32_t payload, std::uint32_t epoch) {
 template <class T>
 GANTRY_DEVICE void post_to_host(volatile std::uint64_t* mailbox, const T& item, std::uint32_t epoch) {
   const pack_t<T> pack = to_words(item);
-#pragma unroll pack_t < T> ::unroll
+#pragma unroll(unroll_for<T>)
   for (int i = 0; i < pack.size; ++i) mailbox[i] = tagged(pack.words[i], epoch);
 }
 
-/// A memset would cost more, most of all in a graph, and would keep the next kernel from starting early.
-template <class Word>
-__global__ void clear_kernel(Word* words, std::int64_t count) {
-  await_predecessor();
-  const std::int64_t threads = std::int64_t{gridDim.x} * blockDim.x;
-  for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += threads)
-    words[i] = 0;
-}
+/// What a launch does, where blocks post their folds and then gather those of others. Fresh scratch would
+/// need a launch to clear it, so there the two steps may as well take a launch each, and need no ticket.
+enum class steps_t : std::uint8_t { both, post, gather };
 
 /// The view that a kernel has of `tagged_words_t`: a ticket counter, and then slots for items.
 template <class T>
@@ -39,35 +34,48 @@ struct slots_t {
   static constexpr int last = pack_t<T>::size - 1;
   static constexpr int step = last == 0 ? 1 : 2;  // Words move in pairs where there are several.
   static constexpr int slot_words = (last / step + 1) * step;
-  static constexpr int header_words = 16;  // A cache line of counters, of which a launch uses one.
+  static constexpr int line_words = line_bytes / sizeof(std::uint64_t);
+  static constexpr int header_words = line_words;  // Counters, of which a launch uses one.
 
   std::uint64_t* words = nullptr;
   std::uint32_t epoch = 0;
+  int stride = slot_words;
 
-  static constexpr std::size_t words_for(std::int64_t slots) { return header_words + slots * slot_words; }
+  std::size_t words_for(std::int64_t slots) const { return slots > 0 ? header_words + slots * stride : 0; }
 
-  /// Takes up the words for a launch on `stream`, clearing them first where they are fresh scratch.
-  void open(const tagged_words_t& tagged, cudaStream_t stream, context_t& context) {
-    words = tagged.words();
-    epoch = tagged.epoch();
-    if (tagged.dirty_words() == 0) return;
-    const auto count = static_cast<std::int64_t>(tagged.dirty_words());
-    const kernel_t kernel(clear_kernel<std::uint64_t>, context);
-    launch_primitive(kernel, tuning::transform(kernel, count, 4, 1), stream, words, count);
+  /// Blocks that poll a cache line slow those that post to it, so this moves slots up to a line apart, as far
+  /// as the workspace has room.
+  void spread(std::int64_t slots) {
+    while (stride * 2 <= line_words && words_for(slots) * 2 <= workspace_t::device_words) stride *= 2;
   }
 
-  /// Numbers the callers from 0 in the order of their arrival. The one that `is_last` resets the counter.
+  /// Takes up the words for a launch.
+  void open(const tagged_words_t& tagged) {
+    words = tagged.words();
+    epoch = tagged.epoch();
+  }
+
+  /// Numbers its `callers` from 0 in the order of their arrival, and so leaves the counter at 0.
+  ///
+  /// It need not follow `await_predecessor`, unless the predecessor cleared the words. The counter is not the
+  /// predecessor's, and whatever used it has ended, as a primitive lets its successor start only after its
+  /// own wait.
+  GANTRY_DEVICE unsigned take_ticket(unsigned callers) const {
+    if (epoch == 1) await_predecessor();
+    return atomicInc(counter(), callers - 1);
+  }
+
+  /// The same where only `is_last(ticket)` tells how many callers there are.
   template <class IsLast>
-  GANTRY_DEVICE std::int64_t take_ticket(IsLast is_last) const {
-    auto* const counter = reinterpret_cast<unsigned long long*>(words) + epoch % header_words;
-    const auto ticket = static_cast<std::int64_t>(atomicAdd(counter, 1));
-    if (is_last(ticket)) *counter = 0;
+  GANTRY_DEVICE unsigned take_ticket_until(IsLast is_last) const {
+    const unsigned ticket = take_ticket(0);
+    if (is_last(ticket)) *counter() = 0;
     return ticket;
   }
 
-  GANTRY_DEVICE void post(std::int64_t slot, const T& item) const {
+  GANTRY_DEVICE void post(unsigned slot, const T& item) const {
     const pack_t<T> pack = to_words(item);
-#pragma unroll pack_t < T> ::unroll
+#pragma unroll(unroll_for<T>)
     for (int i = 0; i < slot_words; i += step) {
       store_relaxed<step>(address(slot) + i, tagged(pack.words[i], epoch),
                           tagged(pack.words[min(i + 1, last)], epoch));
@@ -75,11 +83,11 @@ struct slots_t {
   }
 
   /// Spins until the slot is posted. Its writer must be a block that has started.
-  GANTRY_DEVICE T await(std::int64_t slot) const {
+  GANTRY_DEVICE T await(unsigned slot) const {
     pack_t<T> pack;
     for (bool whole = false; !whole;) {
       whole = true;
-#pragma unroll pack_t < T> ::unroll
+#pragma unroll(unroll_for<T>)
       for (int i = 0; i < slot_words; i += step) {
         const ulonglong2 pair = load_relaxed<step>(address(slot) + i);
         pack.words[min(i + 1, last)] = static_cast<std::uint32_t>(pair.y);
@@ -91,11 +99,14 @@ struct slots_t {
   }
 
   /// A slot that has to come from DRAM holds up every block that waits for it.
-  GANTRY_DEVICE void prefetch(std::int64_t slot) const { prefetch_line(address(slot)); }
+  GANTRY_DEVICE void prefetch(unsigned slot) const { prefetch_line(address(slot)); }
 
  private:
-  GANTRY_DEVICE std::uint64_t* address(std::int64_t slot) const {
-    return words + header_words + slot * slot_words;
+  GANTRY_DEVICE unsigned* counter() const {
+    return reinterpret_cast<unsigned*>(words + epoch % header_words);
+  }
+  GANTRY_DEVICE std::uint64_t* address(unsigned slot) const {
+    return words + header_words + std::size_t{slot} * static_cast<unsigned>(stride);
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include <gantry/context/kernel.hpp>
 #include <gantry/context/tagged_words.hpp>
+#include <gantry/kernels/detail/checks.cuh>
 #include <gantry/kernels/detail/launch.cuh>
 #include <gantry/kernels/detail/look_back.cuh>
 #include <gantry/kernels/detail/warp_tile.cuh>
@@ -26,14 +27,14 @@ struct tiles_t {
   int run = 0;
   int prefetch_items = 0;
   bool draws_early = false;
+  steps_t given_steps = steps_t::both;
   slots_t<Carry> slots{};
   std::uint64_t* mailbox = nullptr;
 
-  /// A kernel's first statement, in place of `await_predecessor`.
-  GANTRY_DEVICE engine_t start() const {
-    engine_t engine(slots);
+  /// A kernel's first statement. Only one that may reread passes `given_steps`, so that no other tests them.
+  GANTRY_DEVICE engine_t start(steps_t steps = steps_t::both) const {
+    engine_t engine(slots, steps);
     if (draws_early) engine.draw_early();
-    await_predecessor();
     return engine;
   }
 
@@ -52,28 +53,60 @@ struct tiles_t {
       }
       const std::int64_t first = begin + tile_first + warp_id() * warp_size * run;
       warp_tile_t<Item> tile(run, end - first);
-      tile.load(source, first);
+      // A gathering launch starts after the posting one has waited, so its input is ready.
+      tile.load(source, first, [&] {
+        if (engine.steps() != steps_t::gather) await_predecessor();
+      });
       work(tile, first);
     });
   }
 };
 
-/// Launches a job whose blocks look back. `tiles_known` says that the kernel has `shape.tiles`, whatever it
-/// reads. If `returned` is not null, it waits for the number that the kernel posts to `job.tiles.mailbox`.
+/// A memset would cost more, most of all in a graph, and would keep the next kernel from starting early.
+template <class Word>
+__global__ void clear_kernel(Word* words, std::int64_t count) {
+  await_predecessor();
+  const std::int64_t threads = std::int64_t{gridDim.x} * blockDim.x;
+  for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += threads)
+    words[i] = 0;
+}
+
+/// What the host knows of a kernel that looks back.
+struct looking_back_t {
+  bool tiles_known = false;  ///< It has all the planned tiles, whatever it reads.
+  bool may_reread = false;   ///< It honours `steps_t`, and reading its input twice has no effect.
+};
+
+/// If `returned` is not null, this waits for the number that the kernel posts to `job.tiles.mailbox`.
 template <class Job>
-void launch_looking_back(const kernel_t& kernel, const tuning::shape_t& shape, Job& job, bool tiles_known,
+void launch_looking_back(const kernel_t& kernel, const tuning::shape_t& shape, Job& job, looking_back_t known,
                          context_t& context, std::int64_t* returned = nullptr) {
+  auto& tiles = job.tiles;
+  using engine_t = typename decltype(job.tiles)::engine_t;
+  if (shape.tiles > engine_t::most_tiles) refuse("the count is beyond any memory");
   cudaStream_t const stream = context.stream();
-  tagged_words_t words(context, stream, decltype(job.tiles)::engine_t::words_for(shape.tiles),
+  const std::int64_t slots = engine_t::slots_for(shape.tiles);
+  tiles.slots.spread(slots);
+  tagged_words_t words(context, stream, tiles.slots.words_for(slots),
                        returned != nullptr ? sizeof(*returned) : 0);
-  job.tiles.run = shape.run;
-  job.tiles.slots.open(words, stream, context);
-  job.tiles.mailbox = words.mailbox();
-  job.tiles.draws_early = tiles_known && shape.tiles > 1 && shape.tiles == shape.blocks && words.epoch() > 1;
+  tiles.run = shape.run;
+  tiles.slots.open(words);
+  tiles.mailbox = words.mailbox();
+  tiles.draws_early = known.tiles_known && shape.tiles > 1 && shape.tiles == shape.blocks;
+
+  if (const auto dirty = static_cast<std::int64_t>(words.dirty_words()); dirty > 0) {
+    if (known.may_reread && tiles.draws_early && shape.tiles <= shape.threads) {
+      tiles.given_steps = steps_t::post;
+      launch_primitive(kernel, shape, stream, job);
+      tiles.given_steps = steps_t::gather;
+    } else {
+      const kernel_t clear(clear_kernel<std::uint64_t>, context);
+      launch_primitive(clear, tuning::for_each(clear, dirty), stream, words.words(), dirty);
+    }
+  }
   launch_primitive(kernel, shape, stream, job);
-  if (returned == nullptr) return;
-  context.synchronize();  // The number is known before the last items are written.
-  words.receive(returned);
+  // The number is known before the last items are written.
+  if (returned != nullptr) words.receive(returned, /*whole_kernel=*/true);
 }
 
 /// Plans tiles for `job.count` and launches the job.
@@ -84,10 +117,11 @@ void launch_tiles(void (*function)(Job), Job job, const tuning::staging_t& stagi
   const cudaDeviceProp& props = context.props();
   const tuning::shape_t shape = tuning::look_back(kernel, props, job.count.bound(), staging);
   if (shape.tiles > kernel.resident_blocks(shape.threads, shape.shared_bytes)) {
-    job.tiles.prefetch_items = tuning::prefetch_bytes(props) / staging.item_bytes;
+    job.tiles.prefetch_items = tuning::prefetch_items(props, job.count.bound(), staging.item_bytes);
   }
-  launch_looking_back(kernel, shape, job, Job::covers_count && job.count.place() == nullptr, context,
-                      returned);
+  looking_back_t known = Job::known;
+  known.tiles_known &= job.count.place() == nullptr;
+  launch_looking_back(kernel, shape, job, known, context, returned);
 }
 
 }  // namespace gantry::detail

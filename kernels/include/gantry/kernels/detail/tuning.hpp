@@ -20,9 +20,10 @@ constexpr int loads_in_flight(int load_bytes) {
   return static_cast<int>(std::bit_floor<unsigned>(std::clamp(64 / load_bytes, 1, 16)));
 }
 
-/// Wide items need only half of that in a transform, which has stores in flight too.
-constexpr int transform_depth(int pack_items, int item_bytes) {
-  return loads_in_flight(pack_items * item_bytes * (item_bytes >= 8 ? 2 : 1));
+/// A transform has stores in flight too, so half of that serves vectors and wide items that go straight out.
+constexpr int transform_depth(bool packs, bool staged, int item_bytes) {
+  if (packs) return 2;
+  return loads_in_flight(item_bytes * (item_bytes >= 8 && !staged ? 2 : 1));
 }
 
 /// The fewest items that fill whole 16-byte vectors, if they fit in a few registers.
@@ -75,20 +76,43 @@ inline int fit_threads(const kernel_t& kernel, int wanted, std::size_t thread_by
   return static_cast<int>(threads / 32 * 32);
 }
 
-inline constexpr int transform_threads = 128;
+/// The spare bytes of each warp's tile, which let it lie in a cache line as its source does.
+inline constexpr int tile_slack = 128;
 
-/// Few packs for each thread keep the accesses of the whole card close together, which DRAM likes. An input
-/// too small to fill the card gets one pack for each thread, in case its operator is costly.
-inline shape_t transform(const kernel_t& kernel, std::int64_t count, int pack_items, int depth) {
-  shape_t shape{.threads = fit_threads(kernel, transform_threads)};
-  const std::int64_t resident = std::int64_t{kernel.resident_blocks(shape.threads, 0)} * shape.threads;
-  shape.run = pack_items * (count / pack_items >= resident ? depth : 1);
+inline constexpr int for_each_threads = 128;
+
+/// An input too small to fill the card gets one item for each thread, in case its function is costly.
+inline shape_t for_each(const kernel_t& kernel, std::int64_t count) {
+  shape_t shape{.threads = fit_threads(kernel, for_each_threads)};
+  shape.run = count >= std::int64_t{kernel.resident_blocks(shape.threads, 0)} * shape.threads ? 4 : 1;
   shape.cover(count, kernel.max_blocks());
   return shape;
 }
 
-/// The spare bytes of each warp's tile, which let it lie in a cache line as its source does.
-inline constexpr int tile_slack = 128;
+inline constexpr int transform_threads = 256;
+
+struct mapping_t {
+  int pack_items;
+  int depth;
+  bool packs;
+  int staged_bytes;  ///< Of each item that leaves through shared memory, or 0.
+};
+
+/// Few packs for each thread keep the accesses of the whole card close together, which DRAM likes. An input
+/// too small to fill the card gets one pack for each thread, in case its operator is costly. The caller
+/// covers the count.
+inline shape_t transform(const kernel_t& kernel, std::int64_t count, const mapping_t& mapping) {
+  const int thread_bytes =
+      mapping.staged_bytes > 0 ? mapping.depth * mapping.staged_bytes + tile_slack / 32 : 0;
+  shape_t shape{.threads = fit_threads(kernel, mapping.packs ? transform_threads : transform_threads / 2,
+                                       thread_bytes)};
+  shape.shared_bytes = static_cast<std::size_t>(shape.threads) * thread_bytes;
+  const std::int64_t resident =
+      std::int64_t{kernel.resident_blocks(shape.threads, shape.shared_bytes)} * shape.threads;
+  shape.run = mapping.pack_items *
+              (count / mapping.pack_items >= resident / (mapping.packs ? 4 : 1) ? mapping.depth : 1);
+  return shape;
+}
 
 /// What is asked of a tile of `warp_tile_t`s.
 struct staging_t {
@@ -169,21 +193,43 @@ inline shape_t load_balance(const kernel_t& kernel, std::int64_t work) {
   return shape;
 }
 
-/// Large tiles spread the cost of looking back, and four to an SM keep its memory busy meanwhile; wide items
-/// need two, for runs of a useful length. A smaller input is shared out so that it takes one wave.
+/// Whether an input is so large that the start and the end of its kernel hardly count.
+inline bool is_long(const cudaDeviceProp& props, std::int64_t count, int item_bytes) {
+  return count > std::int64_t{4} * props.l2CacheSize / item_bytes;
+}
+
+/// Large tiles spread the cost of looking back, and four to an SM keep its memory busy meanwhile; wide packs
+/// need three, and wide items two, for runs of a useful length. A smaller input gets the smallest tiles that
+/// look back directly, or else that take one wave or two. Over a few more, slightly smaller ones bring loads
+/// and stores to overlap sooner.
 inline shape_t look_back(const kernel_t& kernel, const cudaDeviceProp& props, std::int64_t count,
                          const staging_t& staging) {
-  const int per_sm = staging.item_bytes <= 32 ? 4 : 2;
-  const std::int64_t largest = static_cast<std::int64_t>(props.sharedMemPerMultiprocessor) / per_sm - 4608;
-  const std::int64_t share =
-      std::min(count / (std::max(props.multiProcessorCount, 1) * per_sm), largest) * staging.item_bytes;
-  const std::int64_t tile_bytes = std::max<std::int64_t>(std::min(share + 8192, largest), 20 * 1024);
+  constexpr std::int64_t lone_tile_bytes = 20 * 1024;
+  const int item_bytes = staging.item_bytes;
+  const int threads = block_threads(item_bytes);
+  const int pack_bytes = run_pack_items(item_bytes) * item_bytes;
+  const int per_sm = 4 - static_cast<int>(pack_bytes > 32) - static_cast<int>(item_bytes > 32);
+  const std::int64_t largest =
+      std::max(static_cast<std::int64_t>(props.sharedMemPerMultiprocessor) / per_sm - 4608, lone_tile_bytes);
+  const std::int64_t tile_bytes = [&] {
+    if (count <= lone_tile_bytes / item_bytes) return lone_tile_bytes;
+    // `staged` rounds down to an odd number of packs.
+    const int rounding = 2 * threads * pack_bytes;
+    const int wave = std::max(props.multiProcessorCount, 1) * per_sm;
+    for (const int tiles : {threads, wave, 2 * wave}) {
+      if (count / tiles < largest / item_bytes)
+        return std::min(count / tiles * item_bytes + rounding, largest);
+    }
+    return is_long(props, count, item_bytes) ? largest : largest * 7 / 8;
+  }();
   shape_t shape = staged(kernel, count, staging, tile_bytes);
   shape.cover(count, kernel.max_blocks());
   return shape;
 }
 
 /// How far ahead tiles are prefetched: far enough to hide memory's latency, near enough to stay in L2.
-inline int prefetch_bytes(const cudaDeviceProp& props) { return props.l2CacheSize / 16; }
+inline int prefetch_items(const cudaDeviceProp& props, std::int64_t count, int item_bytes) {
+  return props.l2CacheSize / (is_long(props, count, item_bytes) ? 16 : 32) / item_bytes;
+}
 
 }  // namespace gantry::detail::tuning

@@ -2,6 +2,7 @@
 
 // Holders for items that need have no default constructor, no assignment and no identity.
 
+#include <cstdint>
 #include <new>
 #include <type_traits>
 
@@ -87,10 +88,15 @@ GANTRY_HOST_DEVICE constexpr T ceil_div(T a, std::type_identity_t<T> b) {
   return a / b + static_cast<T>(a % b != 0);
 }
 
+/// `std::clamp`, for the device too.
+GANTRY_HOST_DEVICE constexpr std::int64_t clamp(std::int64_t value, std::int64_t low, std::int64_t high) {
+  if (value < low) return low;
+  return value < high ? value : high;
+}
+
 /// `value` brought into [0, most].
-GANTRY_HOST_DEVICE constexpr int clamp_to(long long value, int most) {
-  if (value < 0) return 0;
-  return value < most ? static_cast<int>(value) : most;
+GANTRY_HOST_DEVICE constexpr int clamp_to(std::int64_t value, int most) {
+  return static_cast<int>(clamp(value, 0, most));
 }
 
 }  // namespace gantry::detail

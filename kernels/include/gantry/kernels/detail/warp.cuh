@@ -11,9 +11,9 @@ namespace gantry::detail {
 inline constexpr int warp_size = 32;
 inline constexpr unsigned all_lanes = 0xffffffff;
 
-GANTRY_DEVICE int lane_id() { return static_cast<int>(threadIdx.x) % warp_size; }
-GANTRY_DEVICE int warp_id() { return static_cast<int>(threadIdx.x) / warp_size; }
-GANTRY_DEVICE int block_warps() { return static_cast<int>(blockDim.x) / warp_size; }
+GANTRY_DEVICE int lane_id() { return static_cast<int>(threadIdx.x % warp_size); }
+GANTRY_DEVICE int warp_id() { return static_cast<int>(threadIdx.x / warp_size); }
+GANTRY_DEVICE int block_warps() { return static_cast<int>(blockDim.x / warp_size); }
 
 /// The warp's number in the grid, and how many there are.
 GANTRY_DEVICE std::int64_t grid_warp_id() { return std::int64_t{blockIdx.x} * block_warps() + warp_id(); }
@@ -30,9 +30,8 @@ GANTRY_DEVICE T& block_shared() {
 template <class T>
 GANTRY_DEVICE T shuffle(const T& item, int lane) {
   pack_t<T> pack = to_words(item);
-#pragma unroll pack_t < T> ::unroll
-  for (int i = 0; i < pack.size;
-       ++i) {  // NOLINT(*-loop-convert): a range-for puts the words in local memory.
+#pragma unroll(unroll_for<T>)
+  for (int i = 0; i < pack.size; ++i) {  // NOLINT(*-loop-convert): that would use local memory.
     pack.words[i] = __shfl_sync(all_lanes, pack.words[i], lane);
   }
   return pack.get();
@@ -43,10 +42,10 @@ GANTRY_DEVICE T shuffle(const T& item, int lane) {
 template <int most_lanes = warp_size, class T, class Op>
 GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
   const int lane = lane_id();
-#pragma unroll unroll_for < T>
+#pragma unroll(unroll_for<T>)
   for (int distance = 1; distance < most_lanes; distance *= 2) {
     const T before = detail::shuffle(*mine, lane - distance);
-    if (mine.present && lane >= distance) mine.reset(detail::combine(op, before, *mine));
+    if (mine.present && lane >= distance) mine.raw.set(detail::combine(op, before, *mine));
   }
 }
 
