@@ -34,7 +34,8 @@ struct reduce_job_t {
   int blocks = 0;  // Those that post.
   int share = 0;   // Of their posts, for each thread that gathers.
   int run = 0;
-  std::int64_t warp_items = 0;  // In order, each warp folds one stretch of this length.
+  std::int64_t warp_items = 0;   // In order, each warp folds one stretch of this length.
+  std::int64_t block_items = 0;  // From the first item of one posting block to that of the next.
   slots_t<T> slots{};
   std::uint64_t* mailbox = nullptr;  // Takes the place of `out`, if set.
 };
@@ -149,10 +150,9 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   auto& warps = block_shared<warp_totals_t<T, job_t::most_threads / warp_size>>();
 
   const std::int64_t count = await_count(job.count);
-  const std::int64_t block_items = job_t::unordered ? job.run * blockDim.x : job.warp_items * block_warps();
   int blocks = job.blocks;  // A count on the device may leave some of them nothing to do.
-  if (blocks > 1 && count <= (blocks - 1) * block_items)
-    blocks = max(1, clamp_to(ceil_div(count, block_items), blocks));
+  if (blocks > 1 && count <= (blocks - 1) * job.block_items)
+    blocks = max(1, clamp_to(ceil_div(count, job.block_items), blocks));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
 
   if (job.steps == steps_t::gather) {
@@ -187,6 +187,7 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
         warp_size * warp_tile_t<typename job_t::staged_t>::pack_items;  // Keeps loads aligned.
     job.warp_items = ceil_div(count, std::int64_t{shape.blocks} * shape.threads / warp_size * grain) * grain;
   }
+  job.block_items = job_t::unordered ? shape.tile_items() : job.warp_items * (shape.threads / warp_size);
 
   cudaStream_t const stream = context.stream();
   tagged_words_t words(context, stream, job.slots.words_for(shape.blocks > 1 ? shape.blocks : 0),
