@@ -149,8 +149,12 @@ inline void cover_in_waves(shape_t& shape, const kernel_t& kernel, std::int64_t 
 }
 
 /// One block is quickest for as much as it reads in the time that blocks take to meet.
+constexpr bool suits_one_block(std::int64_t count, int item_bytes) {
+  return count <= 64 * 1024 / std::max(item_bytes, 4);
+}
+
 inline shape_t reduce(shape_t shape, const kernel_t& kernel, std::int64_t count, int item_bytes) {
-  if (count <= 64 * 1024 / std::max(item_bytes, 4)) {
+  if (suits_one_block(count, item_bytes)) {
     shape.cover(count, 1);
   } else {
     cover_in_waves(shape, kernel, count, 24);
@@ -170,9 +174,16 @@ inline shape_t streamed(const kernel_t& kernel, std::int64_t count, const stagin
                 std::min<std::size_t>(run_bytes * block_threads(staging.item_bytes), 64 * 1024));
 }
 
-/// Five packs leave room for all the warps that an SM can hold.
+/// A warp waits for each of its tiles in turn, so its share of one wave is cut into as few as fit, all equal.
 inline shape_t ordered_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes) {
-  return reduce(streamed(kernel, count, {item_bytes}, 5), kernel, count, item_bytes);
+  constexpr int most_packs = 9;
+  const shape_t largest = streamed(kernel, count, {item_bytes}, most_packs);
+  if (suits_one_block(count, item_bytes)) return reduce(largest, kernel, count, item_bytes);
+  const std::int64_t threads =
+      std::int64_t{kernel.resident_blocks(largest.threads, largest.shared_bytes)} * largest.threads;
+  const std::int64_t share = (count - 1) / threads + 1;
+  const std::int64_t run = (share - 1) / ((share - 1) / largest.run + 1) + 1;
+  return reduce(streamed(kernel, run * largest.threads, {item_bytes}, most_packs), kernel, count, item_bytes);
 }
 
 /// One wave, since each block both searches for its stretch and looks back. Registers limit the warps here,
