@@ -31,6 +31,9 @@ target_link_libraries(test_kernels_link_75_90 PRIVATE test_kernels_sm_75 test_ke
 gantry_test(kernels.link_90_75 SOURCES two_architectures.cpp ON gpu)
 target_link_libraries(test_kernels_link_90_75 PRIVATE test_kernels_sm_90 test_kernels_sm_75)
 
+gantry_test(kernels.linked SOURCES linked.cu greedy.cu ON gpu)
+set_target_properties(test_kernels_linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+
 add_library(test_kernels_misuse OBJECT EXCLUDE_FROM_ALL misuse.cu)
 set_target_properties(test_kernels_misuse PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Lint sees no MISUSE.
 target_compile_definitions(test_kernels_misuse PRIVATE MISUSE)

@@ -189,6 +189,14 @@ BOOST_AUTO_TEST_CASE(each_call_sees_all_that_the_one_before_wrote, *gpu_only()) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_reduce_gathers_only_from_blocks_that_had_items, *gpu_only()) {
+  bare_context_t context;
+  const auto ones = fill(1.0F, 16'000'000, context);
+  for (int count = 20'000; count < std::ssize(ones); count += count / 8) {
+    BOOST_TEST(reduce(ones.data(), count, 0.0F, add_t{}, context) == static_cast<float>(count));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
   watched_context_t context;
   const mem_t<int64_t> results(2, context);

@@ -12,11 +12,14 @@ namespace gantry::detail {
 /// where it serves, and otherwise scratch from `alloc`. The context's device must be current.
 class tagged_words_t {
  public:
-  /// `words` counts the ticket counter too. `result_bytes` is 0 unless the launch returns a value.
+  /// That of the first launch after the words were cleared, and of any launch on scratch.
+  static constexpr std::uint32_t first_epoch = 1;
+
+  /// `words` counts the ticket counters too. `result_bytes` is 0 unless the launch returns a value.
   tagged_words_t(context_t& context, cudaStream_t stream, std::size_t words, std::size_t result_bytes = 0);
 
   std::uint64_t* words() const noexcept { return words_; }
-  /// How many of the words must be zeroed before the launch. The workspace's need not be.
+  /// How many of the words hold junk, which may look like a ticket or a tag. None of the workspace's do.
   std::size_t dirty_words() const noexcept { return dirty_words_; }
   /// Where the kernel posts its result; null if none was asked for.
   std::uint64_t* mailbox() const noexcept { return mailbox_; }
@@ -33,7 +36,7 @@ class tagged_words_t {
   mem_t<std::uint64_t> scratch_;
   std::uint64_t* words_ = nullptr;
   std::uint64_t* mailbox_ = nullptr;
-  std::uint32_t epoch_ = 1;
+  std::uint32_t epoch_ = first_epoch;
 };
 
 }  // namespace gantry::detail

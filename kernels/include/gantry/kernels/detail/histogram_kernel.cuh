@@ -104,7 +104,7 @@ GANTRY_DEVICE void count_in_output(Job& job, std::int64_t count) {
 }
 
 template <class Job>
-__global__ __launch_bounds__(histogram_threads) void histogram_kernel(Job job) {
+__global__ GANTRY_BOUNDS(histogram_threads, 0) void histogram_kernel(Job job) {
   await_predecessor();
   const std::int64_t count = job.count.read();
   if constexpr (!Job::by_value) {

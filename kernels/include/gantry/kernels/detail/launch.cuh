@@ -9,6 +9,15 @@
 #include <gantry/kernels/detail/arch.cuh>
 #include <gantry/kernels/detail/tuning.hpp>
 
+/// Launch bounds that may leave a thread fewer than all its registers. A user's function in another file
+/// cannot be made to fit and would fail to link, so under separate compilation they are relaxed. 0 `blocks`
+/// leaves that to the compiler.
+#ifdef __CUDACC_RDC__
+#define GANTRY_BOUNDS(threads, blocks) __launch_bounds__((threads) < 256 ? (threads) : 256)
+#else
+#define GANTRY_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#endif
+
 namespace gantry::detail {
 
 /// Reads a count, for a kernel that leaves `await_predecessor` until it reads its first item. It waits at

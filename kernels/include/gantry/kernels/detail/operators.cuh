@@ -106,6 +106,10 @@ auto portable(const Op& op) {
 template <class Op, class T>
 inline constexpr bool commutes_over = commutes<Op> || (functor_traits_t<Op>::commutes && number<T>);
 
+/// Whether none of the user's code runs in `Op`.
+template <class Op, class T>
+inline constexpr bool is_built_in = functor_traits_t<Op>::is_standard && number<T>;
+
 /// The host path is compiled only where these hold. Called from the host, a `__device__` function would end
 /// the process without a word.
 template <class F, class... Arguments>

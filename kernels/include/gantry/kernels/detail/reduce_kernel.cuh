@@ -22,6 +22,8 @@ struct reduce_job_t {
   using staged_t = std::conditional_t<(sizeof(item_t) < sizeof(T)), item_t, T>;
   using access_t = sweep_shape_t<Source, std::conditional_t<Source::item_bytes == 0, T*, void>>;
   static constexpr bool unordered = commutes_over<Op, T> && sizeof(T) <= 32;
+  static constexpr bool is_pure =
+      std::is_pointer_v<decltype(pointer_of(std::declval<Source>()))> && is_built_in<Op, T>;
   static constexpr int most_threads =
       unordered ? tuning::unordered_reduce_threads : tuning::block_threads(sizeof(T));
 
@@ -87,9 +89,7 @@ GANTRY_DEVICE partial_t<T> fold_ordered(Job& job, std::int64_t count) {
 /// A user's code may write to memory that the host reads as soon as it has the result.
 template <class Job>
 GANTRY_DEVICE void flush_side_effects(const Job& job) {
-  constexpr bool is_pure =
-      std::is_pointer_v<decltype(pointer_of(job.source))> && functor_traits_t<decltype(job.op)>::is_standard;
-  if (!is_pure && job.mailbox != nullptr) __threadfence_system();
+  if (!Job::is_pure && job.mailbox != nullptr) __threadfence_system();
 }
 
 /// Delivers thread 0's total.
@@ -163,10 +163,10 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
   gather_posts<T>(job, blocks, warps);
 }
 
-/// Asking for two blocks to an SM gives the compiler the registers to keep all of a thread's loads in flight.
-template <class T, class Source, class Out, class Op>
-__global__ __launch_bounds__((reduce_job_t<T, Source, Out, Op>::most_threads),
-                             2) void reduce_kernel(reduce_job_t<T, Source, Out, Op> job) {
+/// Left to itself, the compiler saves registers by not keeping all of a thread's loads in flight. A user's
+/// code may need more than two blocks to an SM would leave it.
+template <class T, class Source, class Out, class Op, class Job = reduce_job_t<T, Source, Out, Op>>
+__global__ GANTRY_BOUNDS(Job::most_threads, Job::is_pure ? 2 : 1) void reduce_kernel(Job job) {
   if constexpr (check_items<Source, T>() && check_operator<Op, T>()) reduce_grid(job);
 }
 
@@ -204,7 +204,8 @@ void reduce_on_device(reduce_job_t<T, Source, Out, Op> job, void* returned, cont
     shape.threads = ceil_div(job.blocks, job.share * warp_size) * warp_size;
   }
   launch_primitive(kernel, shape, stream, job);
-  if (returned != nullptr) words.receive(returned);
+  // Idle blocks may still have to read a count that the caller is then free to change.
+  if (returned != nullptr) words.receive(returned, /*whole_kernel=*/job.count.place() != nullptr);
 }
 
 }  // namespace gantry::detail

@@ -50,6 +50,7 @@ __global__ GANTRY_TILE_BOUNDS(T) void scan_kernel(scan_job_t<T, Init, Source, Ou
 
     job.tiles.for_each(engine, job.source, 0, count, [&](warp_tile_t<T>& tile, std::int64_t first) {
       tile.await();
+      if constexpr (!is_built_in<Op, T>) await_predecessor();  // In a gathering launch, the load did not.
       partial_t<T> mine;
       tile.for_each([&](const T& item) { mine.append(job.op, item); });
       partial_t<T> running = start_of<T>(job.init);

@@ -28,7 +28,7 @@ GANTRY_DEVICE void post_to_host(volatile std::uint64_t* mailbox, const T& item, 
 /// need a launch to clear it, so there the two steps may as well take a launch each, and need no ticket.
 enum class steps_t : std::uint8_t { both, post, gather };
 
-/// The view that a kernel has of `tagged_words_t`: a ticket counter, and then slots for items.
+/// The view that a kernel has of `tagged_words_t`: ticket counters, and then slots for items.
 template <class T>
 struct slots_t {
   static constexpr int last = pack_t<T>::size - 1;
@@ -43,8 +43,8 @@ struct slots_t {
 
   std::size_t words_for(std::int64_t slots) const { return slots > 0 ? header_words + slots * stride : 0; }
 
-  /// Blocks that poll a cache line slow those that post to it, so this moves slots up to a line apart, as far
-  /// as the workspace has room.
+  /// Blocks that poll a cache line slow those that post to it, so this moves slots up to a line apart, while
+  /// all of them would fit in the workspace. Scratch gets the same layout.
   void spread(std::int64_t slots) {
     while (stride * 2 <= line_words && words_for(slots) * 2 <= workspace_t::device_words) stride *= 2;
   }
@@ -61,14 +61,14 @@ struct slots_t {
   /// predecessor's, and whatever used it has ended, as a primitive lets its successor start only after its
   /// own wait.
   GANTRY_DEVICE unsigned take_ticket(unsigned callers) const {
-    if (epoch == 1) await_predecessor();
+    if (epoch == tagged_words_t::first_epoch) await_predecessor();
     return atomicInc(counter(), callers - 1);
   }
 
   /// The same where only `is_last(ticket)` tells how many callers there are.
   template <class IsLast>
   GANTRY_DEVICE unsigned take_ticket_until(IsLast is_last) const {
-    const unsigned ticket = take_ticket(0);
+    const unsigned ticket = take_ticket(UINT32_MAX);
     if (is_last(ticket)) *counter() = 0;
     return ticket;
   }

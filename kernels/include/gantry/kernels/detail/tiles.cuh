@@ -15,7 +15,7 @@
 
 /// The launch bounds of a kernel over tiles of `T`. Registers must not keep an SM from holding four.
 #define GANTRY_TILE_BOUNDS(T) \
-  __launch_bounds__(tuning::block_threads(sizeof(T)), sizeof(T) <= vector_bytes ? 4 : 1)
+  GANTRY_BOUNDS(tuning::block_threads(sizeof(T)), sizeof(T) <= vector_bytes ? 4 : 1)
 
 namespace gantry::detail {
 
