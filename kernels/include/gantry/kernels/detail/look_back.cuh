@@ -97,7 +97,7 @@ class look_back_t {
     if (!scanned.present) return;
     if (parts > 0) prefix.append(op, shared_.before_group[0].value);
     if (parts > 1) {
-#pragma unroll(unroll_for<T>)
+      GANTRY_UNROLL_FOR(T)
       for (int i = 1; i < most_warps - 1; ++i)
         if (i < parts) prefix.append(op, shared_.before_group[i].value);
     }

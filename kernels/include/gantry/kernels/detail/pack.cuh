@@ -40,7 +40,6 @@ struct pack_t {
   static constexpr int size = (bytes + 3) / 4;
   static constexpr int width = access_width(bytes);
   static constexpr int item_width = access_width(alignof(T));
-  static constexpr int unroll = unroll_for<T>;
 
   std::uint32_t words[size] = {};
 
@@ -71,7 +70,7 @@ struct pack_t {
   /// `address` is aligned to `step`.
   template <int step = width>
   GANTRY_DEVICE void load(const void* address) {
-#pragma unroll unroll
+    GANTRY_UNROLL_FOR(T)
     for (int i = 0; i < bytes / step; ++i) {
       const access_t<step> part = static_cast<const access_t<step>*>(address)[i];
       memcpy(byte_at(i * step), &part, step);
@@ -90,7 +89,7 @@ struct pack_t {
       std::uint32_t last = 0;
       if ((skew & 2) != 0) last = *reinterpret_cast<const std::uint16_t*>(first + bytes);
       if ((skew & 1) != 0) last |= first[bytes + skew - 1] << (skew - 1) * 8;
-#pragma unroll unroll
+      GANTRY_UNROLL_FOR(T)
       for (int i = 0; i < size; ++i) {
         words[i] = __funnelshift_r(words[i], i + 1 < size ? words[i + 1] : last, skew * 8);
       }
@@ -99,7 +98,7 @@ struct pack_t {
 
   template <store_t kind = store_t::plain, int step = width>
   GANTRY_DEVICE void store(void* address) const {
-#pragma unroll unroll
+    GANTRY_UNROLL_FOR(T)
     for (int i = 0; i < bytes / step; ++i) {
       access_t<step> part;
       memcpy(&part, byte_at(i * step), step);

@@ -131,7 +131,6 @@ template <class T, class Job, class Warps>
 GANTRY_DEVICE void gather_posts(Job& job, int blocks, Warps& warps) {
   const int first = static_cast<int>(threadIdx.x) * job.share;
   const int last = min(blocks, first + job.share);
-  await_predecessor();
   partial_t<T> mine;
 #pragma unroll 1
   for (int block = first; block < last; ++block) mine.append(job.op, job.slots.await(block));
@@ -155,12 +154,10 @@ GANTRY_DEVICE void reduce_grid(reduce_job_t<T, Source, Out, Op>& job) {
     blocks = max(1, clamp_to(ceil_div(count, job.block_items), blocks));
   if (static_cast<int>(blockIdx.x) >= blocks) return;
 
-  if (job.steps == steps_t::gather) {
-    if (blocks == 1) return await_predecessor();
-  } else if (!fold_and_post<T>(job, count, blocks, warps)) {
-    return;
-  }
-  gather_posts<T>(job, blocks, warps);
+  const bool gathers =
+      job.steps == steps_t::gather ? blocks > 1 : fold_and_post<T>(job, count, blocks, warps);
+  await_predecessor();
+  if (gathers) gather_posts<T>(job, blocks, warps);
 }
 
 /// Left to itself, the compiler saves registers by not keeping all of a thread's loads in flight. A user's

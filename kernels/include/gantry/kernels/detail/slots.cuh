@@ -20,7 +20,7 @@ GANTRY_DEVICE std::uint64_t tagged(std::uint32_t payload, std::uint32_t epoch) {
 template <class T>
 GANTRY_DEVICE void post_to_host(volatile std::uint64_t* mailbox, const T& item, std::uint32_t epoch) {
   const pack_t<T> pack = to_words(item);
-#pragma unroll(unroll_for<T>)
+  GANTRY_UNROLL_FOR(T)
   for (int i = 0; i < pack.size; ++i) mailbox[i] = tagged(pack.words[i], epoch);
 }
 
@@ -75,7 +75,7 @@ struct slots_t {
 
   GANTRY_DEVICE void post(unsigned slot, const T& item) const {
     const pack_t<T> pack = to_words(item);
-#pragma unroll(unroll_for<T>)
+    GANTRY_UNROLL_FOR(T)
     for (int i = 0; i < slot_words; i += step) {
       store_relaxed<step>(address(slot) + i, tagged(pack.words[i], epoch),
                           tagged(pack.words[min(i + 1, last)], epoch));
@@ -87,7 +87,7 @@ struct slots_t {
     pack_t<T> pack;
     for (bool whole = false; !whole;) {
       whole = true;
-#pragma unroll(unroll_for<T>)
+      GANTRY_UNROLL_FOR(T)
       for (int i = 0; i < slot_words; i += step) {
         const ulonglong2 pair = load_relaxed<step>(address(slot) + i);
         pack.words[min(i + 1, last)] = static_cast<std::uint32_t>(pair.y);

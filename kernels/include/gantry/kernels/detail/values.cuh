@@ -9,6 +9,10 @@
 #define GANTRY_DEVICE __device__ __forceinline__
 #define GANTRY_HOST_DEVICE __host__ __device__ __forceinline__
 
+#define GANTRY_PRAGMA(text) _Pragma(#text)
+/// A macro, since clang-format takes the brackets in a pragma for comparisons.
+#define GANTRY_UNROLL_FOR(T) GANTRY_PRAGMA(unroll unroll_for<T>)
+
 namespace gantry::detail {
 
 /// Loops over an item's words are unrolled only for items that can live in registers.

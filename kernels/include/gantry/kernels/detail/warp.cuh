@@ -30,7 +30,7 @@ GANTRY_DEVICE T& block_shared() {
 template <class T>
 GANTRY_DEVICE T shuffle(const T& item, int lane) {
   pack_t<T> pack = to_words(item);
-#pragma unroll(unroll_for<T>)
+  GANTRY_UNROLL_FOR(T)
   for (int i = 0; i < pack.size; ++i) {  // NOLINT(*-loop-convert): that would use local memory.
     pack.words[i] = __shfl_sync(all_lanes, pack.words[i], lane);
   }
@@ -42,7 +42,7 @@ GANTRY_DEVICE T shuffle(const T& item, int lane) {
 template <int most_lanes = warp_size, class T, class Op>
 GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
   const int lane = lane_id();
-#pragma unroll(unroll_for<T>)
+  GANTRY_UNROLL_FOR(T)
   for (int distance = 1; distance < most_lanes; distance *= 2) {
     const T before = detail::shuffle(*mine, lane - distance);
     if (mine.present && lane >= distance) mine.raw.set(detail::combine(op, before, *mine));
