@@ -32,7 +32,7 @@ GANTRY_HOST_DEVICE int misalignment(const void* address, int width) {
 }
 
 /// `shared` goes to an aligned tile. `streaming` tells the caches that it will not be read again soon.
-enum class store_t { plain, shared, streaming };
+enum class store_t { shared, global, streaming };
 
 template <class T, int N = 1>
 struct pack_t {
@@ -96,7 +96,7 @@ struct pack_t {
     }
   }
 
-  template <store_t kind = store_t::plain, int step = width>
+  template <store_t kind = store_t::shared, int step = width>
   GANTRY_DEVICE void store(void* address) const {
     GANTRY_UNROLL_FOR(T)
     for (int i = 0; i < bytes / step; ++i) {
@@ -104,6 +104,8 @@ struct pack_t {
       memcpy(&part, byte_at(i * step), step);
       if constexpr (kind == store_t::streaming) {
         __stcs(static_cast<access_t<step>*>(address) + i, part);
+      } else if constexpr (kind == store_t::global) {
+        __stwb(static_cast<access_t<step>*>(address) + i, part);  // The compiler may split a plain store.
       } else {
         static_cast<access_t<step>*>(address)[i] = part;
       }

@@ -11,8 +11,9 @@ namespace gantry::detail {
 
 template <class T, class Init, class Source, class Out, class Total, class Op>
 struct scan_job_t {
-  static constexpr looking_back_t known{.tiles_known = true,
-                                        .may_reread = std::is_same_v<Source, iterator_source_t<const T*>>};
+  static constexpr looking_back_t known{
+      .tiles_known = true,
+      .may_reread = std::is_same_v<Source, iterator_source_t<const T*>> && is_built_in<Op, T>};
 
   Source source;
   count_t count;
@@ -50,7 +51,6 @@ __global__ GANTRY_TILE_BOUNDS(T) void scan_kernel(scan_job_t<T, Init, Source, Ou
 
     job.tiles.for_each(engine, job.source, 0, count, [&](warp_tile_t<T>& tile, std::int64_t first) {
       tile.await();
-      if constexpr (!is_built_in<Op, T>) await_predecessor();  // In a gathering launch, the load did not.
       partial_t<T> mine;
       tile.for_each([&](const T& item) { mine.append(job.op, item); });
       partial_t<T> running = start_of<T>(job.init);

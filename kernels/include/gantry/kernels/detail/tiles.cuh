@@ -74,7 +74,7 @@ __global__ void clear_kernel(Word* words, std::int64_t count) {
 /// What the host knows of a kernel that looks back.
 struct looking_back_t {
   bool tiles_known = false;  ///< It has all the planned tiles, whatever it reads.
-  bool may_reread = false;   ///< It honours `steps_t`, and reading its input twice has no effect.
+  bool may_reread = false;   ///< It honours `steps_t`, and folds with none of the user's code.
 };
 
 /// If `returned` is not null, this waits for the number that the kernel posts to `job.tiles.mailbox`.
@@ -95,7 +95,7 @@ void launch_looking_back(const kernel_t& kernel, const tuning::shape_t& shape, J
   tiles.draws_early = known.tiles_known && shape.tiles > 1 && shape.tiles == shape.blocks;
 
   if (const auto dirty = static_cast<std::int64_t>(words.dirty_words()); dirty > 0) {
-    if (known.may_reread && tiles.draws_early && shape.tiles <= shape.threads) {
+    if (known.may_reread && tiles.draws_early && tuning::worth_rereading(context.props(), shape)) {
       tiles.given_steps = steps_t::post;
       launch_primitive(kernel, shape, stream, job);
       tiles.given_steps = steps_t::gather;

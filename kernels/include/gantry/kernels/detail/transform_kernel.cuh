@@ -105,7 +105,7 @@ __global__ __launch_bounds__(tuning::transform_threads) void transform_kernel(So
           if (size > 0) tile.store(out + first);
           __syncwarp();
         } else {
-          map<store_t::plain, shape_t::depth>(source, first, size, out + first);
+          map<store_t::global, shape_t::depth>(source, first, size, out + first);
         }
       }
     }

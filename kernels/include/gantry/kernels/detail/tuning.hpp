@@ -238,6 +238,12 @@ inline shape_t look_back(const kernel_t& kernel, const cudaDeviceProp& props, st
   return shape;
 }
 
+/// Whether tiles look back directly, and reading them again from L2 costs less than clearing and tickets do.
+inline bool worth_rereading(const cudaDeviceProp& props, const shape_t& shape) {
+  return shape.tiles <= shape.threads &&
+         shape.tiles * static_cast<std::int64_t>(shape.shared_bytes) <= props.l2CacheSize / 6;
+}
+
 /// How far ahead tiles are prefetched: far enough to hide memory's latency, near enough to stay in L2.
 inline int prefetch_items(const cudaDeviceProp& props, std::int64_t count, int item_bytes) {
   return props.l2CacheSize / (is_long(props, count, item_bytes) ? 16 : 32) / item_bytes;
