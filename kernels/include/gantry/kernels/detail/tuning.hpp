@@ -162,8 +162,10 @@ inline shape_t reduce(shape_t shape, const kernel_t& kernel, std::int64_t count,
   return shape;
 }
 
+/// An input that needs several blocks is spread over the 32 that one warp can gather before they grow.
 inline shape_t unordered_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes, int run) {
-  const auto wanted = static_cast<int>(std::min<std::int64_t>(count / run + 32, unordered_reduce_threads));
+  const std::int64_t share = count / run / (suits_one_block(count, item_bytes) ? 1 : 32);
+  const auto wanted = static_cast<int>(std::min<std::int64_t>(share + 32, unordered_reduce_threads));
   return reduce({.threads = fit_threads(kernel, wanted), .run = run}, kernel, count, item_bytes);
 }
 
