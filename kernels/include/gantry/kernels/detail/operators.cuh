@@ -107,14 +107,14 @@ template <class Op, class T>
 inline constexpr bool commutes_over = commutes<Op> || (functor_traits_t<Op>::commutes && number<T>);
 
 /// Whether none of the user's code runs in `Op`.
-template <class Op, class T>
-inline constexpr bool is_built_in = functor_traits_t<Op>::is_standard && number<T>;
+template <class Op, class... Arguments>
+inline constexpr bool is_built_in = functor_traits_t<Op>::is_standard && (number<Arguments> && ...);
 
 /// The host path is compiled only where these hold. Called from the host, a `__device__` function would end
 /// the process without a word.
 template <class F, class... Arguments>
-inline constexpr bool host_can_call = runs_on_host<F> || is_host_device_lambda<F> ||
-                                      (functor_traits_t<F>::is_standard && (number<Arguments> && ...));
+inline constexpr bool host_can_call =
+    runs_on_host<F> || is_host_device_lambda<F> || is_built_in<F, Arguments...>;
 template <class From, class To>
 inline constexpr bool host_can_convert = std::is_same_v<From, To> || std::is_void_v<To> || runs_on_host<To> ||
                                          ((number<From> || runs_on_host<From>) && number<To>);

@@ -12,6 +12,7 @@
 #include <string>
 
 #include <gantry/context/kernel.hpp>
+#include <gantry/kernels/detail/values.cuh>
 
 namespace gantry::detail::tuning {
 
@@ -59,7 +60,7 @@ struct shape_t {
 
   /// Sets `tiles` and `blocks` once the rest is known. An empty input has one block.
   void cover(std::int64_t count, std::int64_t most_blocks) {
-    tiles = count / tile_items() + static_cast<int>(count % tile_items() != 0);
+    tiles = ceil_div(count, tile_items());
     blocks = static_cast<int>(std::max<std::int64_t>(std::min(tiles, most_blocks), 1));
   }
 };
@@ -79,17 +80,9 @@ inline int fit_threads(const kernel_t& kernel, int wanted, std::size_t thread_by
 /// The spare bytes of each warp's tile, which let it lie in a cache line as its source does.
 inline constexpr int tile_slack = 128;
 
-inline constexpr int for_each_threads = 128;
-
-/// An input too small to fill the card gets one item for each thread, in case its function is costly.
-inline shape_t for_each(const kernel_t& kernel, std::int64_t count) {
-  shape_t shape{.threads = fit_threads(kernel, for_each_threads)};
-  shape.run = count >= std::int64_t{kernel.resident_blocks(shape.threads, 0)} * shape.threads ? 4 : 1;
-  shape.cover(count, kernel.max_blocks());
-  return shape;
-}
-
+/// The threads of a transform's block where items move in packs, and where they move one by one.
 inline constexpr int transform_threads = 256;
+inline constexpr int for_each_threads = 128;
 
 struct mapping_t {
   int pack_items;
@@ -104,13 +97,19 @@ struct mapping_t {
 inline shape_t transform(const kernel_t& kernel, std::int64_t count, const mapping_t& mapping) {
   const int thread_bytes =
       mapping.staged_bytes > 0 ? mapping.depth * mapping.staged_bytes + tile_slack / 32 : 0;
-  shape_t shape{.threads = fit_threads(kernel, mapping.packs ? transform_threads : transform_threads / 2,
-                                       thread_bytes)};
+  shape_t shape{.threads =
+                    fit_threads(kernel, mapping.packs ? transform_threads : for_each_threads, thread_bytes)};
   shape.shared_bytes = static_cast<std::size_t>(shape.threads) * thread_bytes;
   const std::int64_t resident =
       std::int64_t{kernel.resident_blocks(shape.threads, shape.shared_bytes)} * shape.threads;
   shape.run = mapping.pack_items *
               (count / mapping.pack_items >= resident / (mapping.packs ? 4 : 1) ? mapping.depth : 1);
+  return shape;
+}
+
+inline shape_t for_each(const kernel_t& kernel, std::int64_t count) {
+  shape_t shape = transform(kernel, count, {.pack_items = 1, .depth = 4, .packs = false, .staged_bytes = 0});
+  shape.cover(count, kernel.max_blocks());
   return shape;
 }
 
@@ -183,8 +182,8 @@ inline shape_t ordered_reduce(const kernel_t& kernel, std::int64_t count, int it
   if (suits_one_block(count, item_bytes)) return reduce(largest, kernel, count, item_bytes);
   const std::int64_t threads =
       std::int64_t{kernel.resident_blocks(largest.threads, largest.shared_bytes)} * largest.threads;
-  const std::int64_t share = (count - 1) / threads + 1;
-  const std::int64_t run = (share - 1) / ((share - 1) / largest.run + 1) + 1;
+  const std::int64_t share = ceil_div(count, threads);
+  const std::int64_t run = ceil_div(share, ceil_div(share, largest.run));
   return reduce(streamed(kernel, run * largest.threads, {item_bytes}, most_packs), kernel, count, item_bytes);
 }
 
