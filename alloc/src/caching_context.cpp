@@ -4,8 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/host_context.hpp>
-#include <gantry/context/immortal.hpp>
 
 namespace gantry {
 namespace detail {

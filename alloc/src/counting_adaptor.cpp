@@ -4,7 +4,7 @@
 
 #include <gantry/alloc/adaptors.hpp>
 #include <gantry/alloc/pool.hpp>
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 
 #include "spaces.hpp"
 #include "tally.hpp"

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include <gantry/context/capture.hpp>
-#include <gantry/context/driver.hpp>
-#include <gantry/context/handles.hpp>
-#include <gantry/context/runtime_memory.hpp>
+#include <gantry/context/detail/driver.hpp>
+#include <gantry/context/detail/handles.hpp>
+#include <gantry/context/detail/runtime_memory.hpp>
 
 #include "range.hpp"
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include <gantry/alloc/adaptors.hpp>
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include <gantry/alloc/sources.hpp>
-#include <gantry/context/handles.hpp>
+#include <gantry/context/detail/handles.hpp>
 
 #include "private_stream.hpp"
 #include "source.hpp"

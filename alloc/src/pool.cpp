@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/misuse.hpp>
 
 #include "arena.hpp"

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include <gantry/context/immortal.hpp>
+#include <gantry/context/detail/immortal.hpp>
 
 namespace gantry::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include <gantry/alloc/adaptors.hpp>
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/misuse.hpp>
 
 #include "stream_order.hpp"

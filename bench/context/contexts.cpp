@@ -2,7 +2,7 @@
 #include <deque>
 
 #include <gantry/alloc.hpp>
-#include <gantry/context/driver.hpp>
+#include <gantry/context/detail/driver.hpp>
 
 #include "support/bench.hpp"
 

@@ -1,4 +1,4 @@
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
 
 #include <algorithm>
 #include <sstream>

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include <gantry/context/driver.hpp>
+#include <gantry/context/detail/driver.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry {

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <string>
 
-#include <gantry/context/driver.hpp>
+#include <gantry/context/detail/driver.hpp>
+#include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/immortal.hpp>
 
 namespace gantry {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/immortal.hpp>
 
 namespace gantry {
 namespace {

@@ -1,4 +1,4 @@
-#include <gantry/context/driver.hpp>
+#include <gantry/context/detail/driver.hpp>
 
 namespace gantry::detail {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include <gantry/context/copy.hpp>
-#include <gantry/context/kernel.hpp>
+#include <gantry/context/detail/kernel.hpp>
 
 namespace gantry::detail {
 namespace {

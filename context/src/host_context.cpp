@@ -8,9 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include <gantry/context/block_registry.hpp>
+#include <gantry/context/detail/block_registry.hpp>
+#include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/immortal.hpp>
 
 namespace gantry {
 namespace {

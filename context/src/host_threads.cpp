@@ -1,4 +1,4 @@
-#include <gantry/context/host_threads.hpp>
+#include <gantry/context/detail/host_threads.hpp>
 
 #include <algorithm>
 #include <atomic>

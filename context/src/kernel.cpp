@@ -1,4 +1,4 @@
-#include <gantry/context/kernel.hpp>
+#include <gantry/context/detail/kernel.hpp>
 
 #include <link.h>
 
@@ -10,8 +10,8 @@
 #include <utility>
 
 #include <gantry/context/capture.hpp>
-#include <gantry/context/driver.hpp>
-#include <gantry/context/immortal.hpp>
+#include <gantry/context/detail/driver.hpp>
+#include <gantry/context/detail/immortal.hpp>
 
 namespace gantry::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include <gantry/context/immortal.hpp>
+#include <gantry/context/detail/immortal.hpp>
 
 namespace gantry {
 namespace detail {

@@ -1,10 +1,10 @@
-#include <gantry/context/runtime_memory.hpp>
+#include <gantry/context/detail/runtime_memory.hpp>
 
 #include <stdexcept>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/driver.hpp>
 #include <gantry/context/device.hpp>
-#include <gantry/context/driver.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry::detail {

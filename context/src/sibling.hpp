@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include <gantry/context/abstract_context.hpp>
-#include <gantry/context/handles.hpp>
+#include <gantry/context/detail/handles.hpp>
 
 namespace gantry::detail {
 

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include <gantry/context/block_registry.hpp>
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/block_registry.hpp>
+#include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/runtime_memory.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/immortal.hpp>
-#include <gantry/context/runtime_memory.hpp>
 
 namespace gantry {
 namespace {

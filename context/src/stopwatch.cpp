@@ -1,4 +1,4 @@
-#include <gantry/context/stopwatch.hpp>
+#include <gantry/context/detail/stopwatch.hpp>
 
 #include <gantry/context/capture.hpp>
 

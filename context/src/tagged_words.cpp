@@ -1,4 +1,4 @@
-#include <gantry/context/tagged_words.hpp>
+#include <gantry/context/detail/tagged_words.hpp>
 
 #include <algorithm>
 #include <array>

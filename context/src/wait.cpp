@@ -1,8 +1,8 @@
 #include <gantry/context/wait.hpp>
 
+#include <gantry/context/detail/handles.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/handles.hpp>
 
 namespace gantry {
 

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/handles.hpp>
+#include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/runtime_memory.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/context/handles.hpp>
-#include <gantry/context/immortal.hpp>
-#include <gantry/context/runtime_memory.hpp>
 
 namespace gantry {
 namespace detail {

@@ -9,7 +9,6 @@
 #include <gantry/context/fork.hpp>
 #include <gantry/context/graph.hpp>
 #include <gantry/context/host_context.hpp>
-#include <gantry/context/kernel.hpp>
 #include <gantry/context/launch.hpp>
 #include <gantry/context/mem.hpp>
 #include <gantry/context/memory_space.hpp>

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <gantry/context/abstract_context.hpp>
-#include <gantry/context/kernel.hpp>
+#include <gantry/context/detail/kernel.hpp>
 #include <gantry/context/plan.hpp>
 
 namespace gantry {

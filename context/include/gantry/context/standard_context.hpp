@@ -4,9 +4,9 @@
 #include <thread>
 
 #include <gantry/context/abstract_context.hpp>
+#include <gantry/context/detail/handles.hpp>
+#include <gantry/context/detail/stopwatch.hpp>
 #include <gantry/context/device.hpp>
-#include <gantry/context/handles.hpp>
-#include <gantry/context/stopwatch.hpp>
 #include <gantry/context/workspace.hpp>
 
 namespace gantry {

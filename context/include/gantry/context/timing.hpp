@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <gantry/context/abstract_context.hpp>
-#include <gantry/context/stopwatch.hpp>
+#include <gantry/context/detail/stopwatch.hpp>
 
 namespace gantry {
 

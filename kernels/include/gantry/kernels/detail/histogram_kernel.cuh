@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <gantry/context/kernel.hpp>
+#include <gantry/context/detail/kernel.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/arch.cuh>
 #include <gantry/kernels/detail/bins.cuh>

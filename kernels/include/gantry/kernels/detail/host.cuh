@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include <gantry/context/host_threads.hpp>
+#include <gantry/context/detail/host_threads.hpp>
 #include <gantry/kernels/detail/operators.cuh>
 #include <gantry/kernels/detail/values.cuh>
 

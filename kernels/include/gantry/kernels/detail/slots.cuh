@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <gantry/context/tagged_words.hpp>
+#include <gantry/context/detail/tagged_words.hpp>
 #include <gantry/context/workspace.hpp>
 #include <gantry/kernels/detail/arch.cuh>
 #include <gantry/kernels/detail/pack.cuh>

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <gantry/context/kernel.hpp>
-#include <gantry/context/tagged_words.hpp>
+#include <gantry/context/detail/kernel.hpp>
+#include <gantry/context/detail/tagged_words.hpp>
 #include <gantry/kernels/detail/checks.cuh>
 #include <gantry/kernels/detail/launch.cuh>
 #include <gantry/kernels/detail/look_back.cuh>

@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <string>
 
-#include <gantry/context/kernel.hpp>
+#include <gantry/context/detail/kernel.hpp>
 #include <gantry/kernels/detail/values.cuh>
 
 namespace gantry::detail::tuning {

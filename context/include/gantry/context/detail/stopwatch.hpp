@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gantry/context/handles.hpp>
+#include <gantry/context/detail/handles.hpp>
 
 namespace gantry::detail {
 
