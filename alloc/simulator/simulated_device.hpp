@@ -13,8 +13,8 @@
 
 #include <gantry/alloc/backend.hpp>
 
-#include "../src/range.hpp"
 #include "moment.hpp"
+#include "range.hpp"
 
 namespace gantry::sim {
 

@@ -12,13 +12,13 @@ target_compile_definitions(test_alloc_traces PRIVATE GANTRY_TRACES="${PROJECT_SO
 
 # The simulation again, with the allocators compiled in under each of these.
 set(GANTRY_TEST_SANITIZERS "" CACHE STRING "Values of -fsanitize for the allocator simulation, as address,undefined;thread")
-file(GLOB allocator_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/alloc/s*/*.cpp)
+file(GLOB_RECURSE allocator_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/alloc/*.cpp)
 foreach(sanitizers IN LISTS GANTRY_TEST_SANITIZERS)
   string(REPLACE "," "_" name ${sanitizers})
   gantry_test(alloc.${name} SOURCES ${allocator_sources} program.cpp rig.cpp simulation.cpp ON host)
   set_target_properties(test_alloc_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_source_files_properties(simulation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_include_directories(test_alloc_${name} PRIVATE ${PROJECT_SOURCE_DIR}/alloc/simulator)
+  target_include_directories(test_alloc_${name} PRIVATE ${PROJECT_SOURCE_DIR}/alloc/simulator ${PROJECT_SOURCE_DIR}/alloc/src)
   target_compile_options(test_alloc_${name} PRIVATE -O1 -g1 -fsanitize=${sanitizers} -fno-sanitize-recover=all -Wno-subobject-linkage)
   target_link_options(test_alloc_${name} PRIVATE -fsanitize=${sanitizers})
 endforeach()

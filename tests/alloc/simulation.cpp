@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "../../alloc/src/placement.hpp"
+#include "placement/placement.hpp"
 #include "program.hpp"
 #include "rig.hpp"
 

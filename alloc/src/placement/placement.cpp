@@ -1,4 +1,4 @@
-#include "placement.hpp"
+#include "placement/placement.hpp"
 
 #include <stdexcept>
 #include <string>

@@ -1,4 +1,4 @@
-#include "holders.hpp"
+#include "order/holders.hpp"
 
 #include <algorithm>
 #include <chrono>

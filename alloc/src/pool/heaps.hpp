@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
-#include "placement.hpp"
-#include "spin_lock.hpp"
+#include "placement/placement.hpp"
+#include "pool/spin_lock.hpp"
 
 namespace gantry::detail {
 

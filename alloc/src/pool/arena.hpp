@@ -5,10 +5,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "annotations.hpp"
-#include "backing.hpp"
-#include "quarantine.hpp"
-#include "shards.hpp"
+#include "backing/backing.hpp"
+#include "order/quarantine.hpp"
+#include "pool/annotations.hpp"
+#include "pool/heaps.hpp"
 
 namespace gantry::detail {
 

@@ -1,4 +1,4 @@
-#include "backing.hpp"
+#include "backing/backing.hpp"
 
 #include <algorithm>
 #include <exception>

@@ -1,4 +1,4 @@
-#include "source.hpp"
+#include "sources/source.hpp"
 
 #include <array>
 #include <utility>
@@ -7,9 +7,9 @@
 #include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "holders.hpp"
-#include "quarantine.hpp"
-#include "retirement.hpp"
+#include "order/holders.hpp"
+#include "order/quarantine.hpp"
+#include "order/retirement.hpp"
 #include "spaces.hpp"
 #include "tally.hpp"
 

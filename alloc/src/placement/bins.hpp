@@ -6,7 +6,7 @@
 
 #include <gantry/context/memory_space.hpp>
 
-#include "node.hpp"
+#include "placement/node.hpp"
 
 namespace gantry::detail {
 

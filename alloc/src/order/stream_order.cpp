@@ -1,4 +1,4 @@
-#include "stream_order.hpp"
+#include "order/stream_order.hpp"
 
 #include <algorithm>
 #include <iterator>

@@ -7,7 +7,7 @@
 #include <gantry/alloc/allocator.hpp>
 #include <gantry/alloc/backend.hpp>
 
-#include "placement.hpp"
+#include "placement/placement.hpp"
 #include "tally.hpp"
 
 namespace gantry::detail {

@@ -5,7 +5,7 @@
 #include <gantry/context/detail/handles.hpp>
 
 #include "private_stream.hpp"
-#include "source.hpp"
+#include "sources/source.hpp"
 
 namespace gantry {
 namespace {

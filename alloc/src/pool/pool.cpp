@@ -7,9 +7,9 @@
 #include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "arena.hpp"
-#include "holders.hpp"
-#include "retirement.hpp"
+#include "order/holders.hpp"
+#include "order/retirement.hpp"
+#include "pool/arena.hpp"
 #include "spaces.hpp"
 
 namespace gantry {

@@ -11,7 +11,7 @@
 #include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "stream_order.hpp"
+#include "order/stream_order.hpp"
 
 namespace gantry {
 namespace {

@@ -1,4 +1,4 @@
-#include "retirement.hpp"
+#include "order/retirement.hpp"
 
 #include <exception>
 #include <list>

@@ -1,6 +1,6 @@
 // How memory comes back to an arena, and leaves it.
 
-#include "arena.hpp"
+#include "pool/arena.hpp"
 
 #include <algorithm>
 #include <sstream>

@@ -3,10 +3,10 @@
 
 #include <gantry/context/error.hpp>
 
-#include "annotations.hpp"
-#include "backing.hpp"
+#include "backing/backing.hpp"
+#include "order/retirement.hpp"
+#include "pool/annotations.hpp"
 #include "private_stream.hpp"
-#include "retirement.hpp"
 
 namespace gantry::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "node.hpp"
+#include "placement/node.hpp"
 
 namespace gantry::detail {
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "bins.hpp"
-#include "block_table.hpp"
+#include "placement/bins.hpp"
+#include "placement/block_table.hpp"
 
 namespace gantry::detail {
 

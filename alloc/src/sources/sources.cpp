@@ -6,10 +6,10 @@
 
 #include <gantry/context/error.hpp>
 
+#include "order/retirement.hpp"
 #include "private_stream.hpp"
 #include "range.hpp"
-#include "retirement.hpp"
-#include "source.hpp"
+#include "sources/source.hpp"
 
 namespace gantry {
 namespace {

@@ -1,9 +1,9 @@
-#include "quarantine.hpp"
+#include "order/quarantine.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "holders.hpp"
+#include "order/holders.hpp"
 
 namespace gantry::detail {
 namespace {

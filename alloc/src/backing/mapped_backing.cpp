@@ -4,7 +4,7 @@
 
 #include <gantry/alloc/pool.hpp>
 
-#include "backing.hpp"
+#include "backing/backing.hpp"
 
 namespace gantry::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <list>
 #include <optional>
 
-#include "stream_order.hpp"
+#include "order/stream_order.hpp"
 
 namespace gantry::detail {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "arena.hpp"
+#include "pool/arena.hpp"
 
 namespace gantry::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "annotations.hpp"
+#include "pool/annotations.hpp"
 
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 
