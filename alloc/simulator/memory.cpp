@@ -1,6 +1,7 @@
 // The simulated device's memory, and the checks on who touches it.
 
 #include <algorithm>
+#include <numeric>
 
 #include "simulated_device.hpp"
 
@@ -8,6 +9,8 @@ namespace gantry::sim {
 
 using detail::address_of;
 using detail::pointer_to;
+
+constexpr std::size_t region_bytes = detail::mebibyte;
 
 std::unique_lock<std::mutex> device_t::enter(std::string_view call) {
   if (before_call) before_call(call);
@@ -44,17 +47,42 @@ void device_t::require_backed(range_t range) {
   require(reached >= range.end(), "a block is not within the device's memory");
 }
 
-void device_t::require_clear(range_t range, const moment_t& horizon, const char* fault) {
-  const auto races = [&](const access_t& access) {
-    return access.range.overlaps(range) && access.operation > horizon.of(access.stream);
-  };
-  const auto holds = [&](const auto& graph) {
-    return !graph.second.destroyed && std::ranges::any_of(graph.second.touches, [&](const range_t& used) {
-      return used.overlaps(range);
-    });
-  };
-  require(std::ranges::none_of(accesses_, races), fault);
-  require(std::ranges::none_of(graphs_, holds), "memory was taken from a graph");
+/// Those that are over are dropped on the way.
+std::vector<device_t::access_t>& device_t::accesses_near(address_t region) {
+  std::vector<access_t>& accesses = accesses_[region];
+  std::erase_if(accesses, [&](const access_t& access) {
+    return access.graph != 0 ? !graphs_.contains(access.graph) : access.operation <= done_.of(access.stream);
+  });
+  if (accesses.capacity() > 4 * accesses.size() + 16) accesses.shrink_to_fit();
+  return accesses;
+}
+
+void device_t::note(const access_t& access) {
+  for (address_t region = access.range.begin / region_bytes; region * region_bytes < access.range.end();
+       ++region) {
+    std::vector<access_t>& accesses = accesses_[region];
+    if (accesses.size() == accesses.capacity()) accesses_near(region);
+    accesses.push_back(access);
+  }
+}
+
+/// `stream` is null for the CPU and the driver.
+void device_t::require_clear(range_t range, const stream_t* stream, const char* fault) {
+  const graph_id_t capture = stream != nullptr ? stream->capture : 0;
+  for (address_t region = range.begin / region_bytes; region * region_bytes < range.end(); ++region) {
+    if (!accesses_.contains(region)) continue;
+    for (const access_t& access : accesses_near(region)) {
+      if (!access.range.overlaps(range)) continue;
+      if (access.graph == 0) {
+        require(stream != nullptr && capture == 0 && access.operation <= stream->now.of(access.stream),
+                fault);
+      } else if (access.graph == capture) {
+        require(precedes(access.node, stream->frontier), "parallel branches of a graph share a block");
+      } else {
+        require(false, "memory was taken from a graph");
+      }
+    }
+  }
 }
 
 void device_t::touch(const void* block, std::size_t bytes, cudaStream_t stream) {
@@ -66,8 +94,7 @@ void device_t::claim(const void* block, std::size_t bytes, std::optional<cudaStr
   const std::scoped_lock lock(mutex_);
   const range_t range{address_of(block), bytes};
   require_backed(range);
-  require_clear(range, stream ? stream_of(*stream).now : moment_t{},
-                "a block was handed out under unordered work");
+  require_clear(range, stream ? &stream_of(*stream) : nullptr, "a block was handed out under unordered work");
 }
 
 bool device_t::add_memory(address_t address, const memory_t& memory) {
@@ -84,7 +111,7 @@ void device_t::remove_memory(address_t address, const memory_t& memory) {
                      (!memory.mapped || found->second.size == memory.size);
   require(known, "what was given back is not what was got");
   if (!known) return;
-  require_clear({address, found->second.size}, {}, "memory was given back under running work");
+  require_clear({address, found->second.size}, nullptr, "memory was given back under running work");
   used_[memory.space] -= found->second.size;
   memory_.erase(found);
 }
@@ -92,6 +119,20 @@ void device_t::remove_memory(address_t address, const memory_t& memory) {
 std::size_t device_t::free_bytes() {
   const auto lock = enter("free_bytes");
   return options_.total_bytes - used_[memory_space_device];
+}
+
+std::vector<int> device_t::peers() {
+  std::vector<int> others(options_.peers);
+  std::iota(others.begin(), others.end(), 1);
+  return others;
+}
+
+bool device_t::is_mapped_for(int peer, const void* block, std::size_t bytes) const {
+  const std::scoped_lock lock(mutex_);
+  const auto first = memory_.upper_bound(address_of(block));
+  return first != memory_.begin() &&
+         std::all_of(std::prev(first), memory_.lower_bound(address_of(block) + bytes),
+                     [&](const auto& entry) { return entry.second.peers.contains(peer); });
 }
 
 void* device_t::alloc(std::size_t bytes, memory_space_t space) {
@@ -121,7 +162,7 @@ void device_t::unreserve(void* address, std::size_t bytes) noexcept {
           "addresses were given back with memory under them");
 }
 
-bool device_t::map(void* address, std::size_t bytes, std::span<const int> /*peers*/) {
+bool device_t::map(void* address, std::size_t bytes, std::span<const int> peers) {
   const auto lock = enter("map");
   const range_t range{address_of(address), bytes};
   const auto within = [&](const auto& reserved) {
@@ -132,7 +173,7 @@ bool device_t::map(void* address, std::size_t bytes, std::span<const int> /*peer
   require(std::ranges::any_of(reservations_, within), "a mapping is outside the reserved addresses");
   require(after == memory_.begin() || std::prev(after)->first + std::prev(after)->second.size <= range.begin,
           "two mappings overlap");
-  return add_memory(range.begin, {bytes, memory_space_device, true});
+  return add_memory(range.begin, {bytes, memory_space_device, true, {peers.begin(), peers.end()}});
 }
 
 void device_t::unmap(void* address, std::size_t bytes) {

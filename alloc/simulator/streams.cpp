@@ -1,4 +1,4 @@
-// The simulated device's streams, events and graphs.
+// The simulated device's streams and events.
 
 #include <algorithm>
 
@@ -8,37 +8,66 @@
 
 namespace gantry::sim {
 
+void device_t::moment_t::add_to(clock_t& clock) const {
+  clock.join(*awaited);
+  clock.raise(stream, count);
+}
+
+void device_t::moment_t::join(const moment_t& other) {
+  auto both = std::make_shared<clock_t>(*awaited);
+  other.add_to(*both);
+  awaited = std::move(both);
+}
+
+device_t::stream_t& device_t::new_stream() {
+  const bool reuses = !dead_streams_.empty() && is_over(dead_streams_.front()->now);
+  stream_t& stream = reuses ? *dead_streams_.front() : streams_.emplace_back();
+  if (reuses) {
+    dead_streams_.pop_front();
+  } else {
+    stream.now.stream = streams_.size() - 1;
+  }
+  stream.unfinished.clear();
+  stream.is_foreign = false;
+  stream.id = ++last_id_;
+  return stream;
+}
+
 device_t::stream_t& device_t::stream_of(cudaStream_t handle) {
   if (const auto found = handles_.find(handle); found != handles_.end()) return *found->second;
   if (handle == nullptr) handle = cudaStreamLegacy;
   require(handle == cudaStreamLegacy || handle == cudaStreamPerThread, "a dead stream's handle was used");
   stream_t*& stream =
       built_in_[{handle, handle == cudaStreamPerThread ? std::this_thread::get_id() : std::thread::id()}];
-  if (stream == nullptr) {
-    stream = &streams_.emplace_back();
-    stream->index = streams_.size() - 1;
-  }
+  if (stream == nullptr) stream = &new_stream();
   return *stream;
 }
 
 void device_t::queue(range_t range, stream_t& stream) {
   require_backed(range);
   if (stream.capture != 0) {
-    graphs_.at(stream.capture).touches.push_back(range);
+    auto* const node = reinterpret_cast<cudaGraphNode_t>(++last_id_);
+    nodes_[node] = {range, std::exchange(stream.frontier, {node})};
+    graphs_.at(stream.capture).nodes.push_back(node);
+    note({.range = range, .graph = stream.capture, .node = node});
     return;
   }
-  stream.now.tick(stream.index);
+  ++stream.now.count;
+  while (!stream.unfinished.empty() && stream.unfinished.front().count <= done_.of(stream.now.stream)) {
+    stream.unfinished.pop_front();
+  }
   stream.unfinished.push_back(stream.now);
-  accesses_.push_back({range, stream.index, stream.now.of(stream.index)});
+  note({range, stream.now.stream, stream.now.count});
 }
 
-void device_t::finish(const moment_t& moment) {
-  done_.join(moment);
-  std::erase_if(accesses_,
-                [&](const access_t& access) { return access.operation <= done_.of(access.stream); });
-  std::erase_if(graphs_, [&](const auto& entry) {
-    const graph_t& graph = entry.second;
-    if (!graph.destroyed || !done_.includes(graph.last_launch)) return false;
+bool device_t::is_over(const std::optional<moment_t>& moment) const {
+  return !moment || (moment->count <= done_.of(moment->stream) && done_.includes(*moment->awaited));
+}
+
+void device_t::finish(const std::optional<moment_t>& moment) {
+  if (moment) moment->add_to(done_);
+  destroyed_graphs_.remove_if([&](const graph_t& graph) {
+    if (!is_over(graph.last_launch)) return false;
     for (const auto& released : graph.on_release) released();
     return true;
   });
@@ -47,10 +76,30 @@ void device_t::finish(const moment_t& moment) {
 void device_t::advance(cudaStream_t stream, std::size_t operations) {
   const std::scoped_lock lock(mutex_);
   auto& unfinished = stream_of(stream).unfinished;
+  std::optional<moment_t> last;
   for (; operations > 0 && !unfinished.empty(); unfinished.pop_front()) {
-    if (!done_.includes(unfinished.front())) --operations;
-    finish(unfinished.front());
+    last = std::move(unfinished.front());
+    if (last->count > done_.of(last->stream)) --operations;
   }
+  finish(last);
+}
+
+void device_t::follow(cudaStream_t stream, cudaStream_t other) {
+  const std::scoped_lock lock(mutex_);
+  stream_t& follower = stream_of(stream);
+  const stream_t& leader = stream_of(other);
+  require(follower.capture == 0 || follower.capture == leader.capture,
+          "a capture was made to wait for outside work");
+  if (leader.capture == 0) {
+    follower.now.join(leader.now);
+    return;
+  }
+  if (std::exchange(follower.capture, leader.capture) == 0)
+    graphs_.at(leader.capture).streams.push_back(&follower);
+  nodes_t both = leader.frontier;
+  std::ranges::copy_if(follower.frontier, std::back_inserter(both),
+                       [&](cudaGraphNode_t node) { return std::ranges::count(leader.frontier, node) == 0; });
+  follower.frontier = std::move(both);
 }
 
 std::size_t device_t::host_waits() const {
@@ -62,36 +111,68 @@ cudaStream_t device_t::create_stream() {
   const auto lock = enter("create_stream");
   address_t handle = 0x100;
   while (handles_.contains(reinterpret_cast<cudaStream_t>(handle))) handle += 0x10;
-  stream_t& stream = streams_.emplace_back();
-  stream.index = streams_.size() - 1;
-  return handles_.emplace(reinterpret_cast<cudaStream_t>(handle), &stream).first->first;
+  return handles_.emplace(reinterpret_cast<cudaStream_t>(handle), &new_stream()).first->first;
+}
+
+cudaStream_t device_t::create_foreign_stream() {
+  cudaStream_t const stream = create_stream();
+  const std::scoped_lock lock(mutex_);
+  stream_of(stream).is_foreign = true;
+  return stream;
 }
 
 void device_t::destroy_stream(cudaStream_t stream) noexcept {
   const std::scoped_lock lock(mutex_);
-  require(handles_.erase(stream) == 1, "a stream was destroyed twice");
+  const auto entry = handles_.extract(stream);
+  require(!entry.empty(), "a stream was destroyed twice");
+  if (entry) dead_streams_.push_back(entry.mapped());
 }
 
 void device_t::synchronize(cudaStream_t stream) {
   const auto lock = enter("synchronize");
   require(stream_of(stream).capture == 0, "a capturing stream was waited for");
-  host_waits_ += done_.includes(stream_of(stream).now) ? 0 : 1;
+  host_waits_ += is_over(stream_of(stream).now) ? 0 : 1;
   finish(stream_of(stream).now);
+}
+
+std::uint64_t device_t::stream_id(cudaStream_t stream) {
+  const auto lock = enter("stream_id");
+  require(stream_of(stream).capture == 0, "a capture was ruined by asking for its stream's id");
+  return stream_of(stream).id;
+}
+
+void device_t::finish_device() {
+  ++host_waits_;
+  for (stream_t& stream : streams_) {
+    if (stream.is_foreign) continue;
+    stream.now.add_to(done_);
+    stream.unfinished.clear();
+  }
+  finish({});
 }
 
 bool device_t::synchronize_device() {
   const auto lock = enter("synchronize_device");
   if (std::ranges::any_of(streams_, [](const stream_t& stream) { return stream.capture != 0; })) return false;
-  ++host_waits_;
-  moment_t all;
-  for (const stream_t& stream : streams_) all.join(stream.now);
-  finish(all);
+  finish_device();
   return true;
+}
+
+void device_t::drain() {
+  const auto lock = enter("drain");
+  finish_device();
 }
 
 cudaEvent_t device_t::create_event() {
   const auto lock = enter("create_event");
   return events_.try_emplace(reinterpret_cast<cudaEvent_t>(++last_id_)).first->first;
+}
+
+cudaEvent_t device_t::create_event_for(cudaStream_t stream) {
+  cudaEvent_t const event = create_event();
+  const std::scoped_lock lock(mutex_);
+  events_.at(event).is_foreign = stream_of(stream).is_foreign;
+  return event;
 }
 
 void device_t::destroy_event(cudaEvent_t event) noexcept {
@@ -102,77 +183,38 @@ void device_t::destroy_event(cudaEvent_t event) noexcept {
 device_t::event_t& device_t::usable_event(cudaEvent_t handle) {
   event_t& event = events_.at(handle);
   if (event.capture == 0) return event;
-  require(!graphs_.contains(event.capture) || !graphs_.at(event.capture).capturing,
+  require(!graphs_.contains(event.capture) || graphs_.at(event.capture).streams.empty(),
           "a capture was ruined by the use of its event");
   throw cuda_error_t(cudaErrorCapturedEvent, "cudaEventQuery");
 }
 
 bool device_t::record(cudaEvent_t event, cudaStream_t stream) {
   const auto lock = enter("record");
-  events_.at(event) = {.moment = stream_of(stream).now, .capture = stream_of(stream).capture};
+  const stream_t& target = stream_of(stream);
+  event_t& state = events_.at(event);
+  if (state.is_foreign != target.is_foreign)
+    throw cuda_error_t(cudaErrorInvalidResourceHandle, "cudaEventRecord");
+  state = {.moment = target.now, .is_foreign = state.is_foreign, .capture = target.capture};
   return true;
 }
 
 bool device_t::enqueue_wait(cudaStream_t stream, cudaEvent_t event) {
   const auto lock = enter("enqueue_wait");
   require(stream_of(stream).capture == 0, "a capture was made to wait for outside work");
-  stream_of(stream).now.join(usable_event(event).moment);
+  if (const auto& moment = usable_event(event).moment) stream_of(stream).now.join(*moment);
   return true;
 }
 
 bool device_t::is_done(cudaEvent_t event) {
   const auto lock = enter("is_done");
   event_t& state = usable_event(event);
-  return std::exchange(state.queried, true) && done_.includes(state.moment);
+  return std::exchange(state.queried, true) && is_over(state.moment);
 }
 
 void device_t::wait(cudaEvent_t event) {
   const auto lock = enter("wait");
-  host_waits_ += done_.includes(usable_event(event).moment) ? 0 : 1;
+  host_waits_ += is_over(usable_event(event).moment) ? 0 : 1;
   finish(usable_event(event).moment);
-}
-
-bool device_t::is_capturing(cudaStream_t stream) {
-  const auto lock = enter("is_capturing");
-  return stream_of(stream).capture != 0;
-}
-
-std::uint64_t device_t::capture_id(cudaStream_t stream) {
-  const auto lock = enter("capture_id");
-  return stream_of(stream).capture;
-}
-
-void device_t::on_graph_release(cudaStream_t stream, std::function<void()> released) {
-  const auto lock = enter("on_graph_release");
-  if (stream_of(stream).capture == 0) throw cuda_error_t(cudaErrorIllegalState, "cudaGraphRetainUserObject");
-  graphs_.at(stream_of(stream).capture).on_release.push_back(std::move(released));
-}
-
-void device_t::begin_capture(cudaStream_t stream) {
-  const std::scoped_lock lock(mutex_);
-  graphs_.try_emplace(stream_of(stream).capture = ++last_id_);
-}
-
-device_t::graph_id_t device_t::end_capture(cudaStream_t stream) {
-  const std::scoped_lock lock(mutex_);
-  const graph_id_t graph = std::exchange(stream_of(stream).capture, 0);
-  graphs_.at(graph).capturing = false;
-  return graph;
-}
-
-void device_t::launch(graph_id_t graph, cudaStream_t stream) {
-  const std::scoped_lock lock(mutex_);
-  graph_t& launched = graphs_.at(graph);
-  stream_t& target = stream_of(stream);
-  target.now.join(launched.last_launch);  // Launches of one graph never overlap.
-  for (const range_t& range : launched.touches) queue(range, target);
-  launched.last_launch = target.now;
-}
-
-void device_t::destroy_graph(graph_id_t graph) {
-  const std::scoped_lock lock(mutex_);
-  graphs_.at(graph).destroyed = true;
-  finish({});
 }
 
 }  // namespace gantry::sim

@@ -18,6 +18,16 @@ using detail::check_driver;
 using detail::legacy_is_barred;
 using detail::succeeded;
 
+#if CUDART_VERSION >= 13000
+constexpr auto get_capture_info = cudaStreamGetCaptureInfo;
+constexpr auto get_dependencies = cudaGraphNodeGetDependencies;
+#else
+constexpr auto get_capture_info = cudaStreamGetCaptureInfo_v3;
+constexpr auto get_dependencies = cudaGraphNodeGetDependencies_v2;
+#endif
+
+bool is_created(cudaStream_t stream) { return address_of(stream) > address_of(cudaStreamPerThread); }
+
 /// Makes the device current, and lifts the ban that any thread's global capture puts on calls.
 struct scope_t {
   explicit scope_t(int device) : guard(device) {}
@@ -37,6 +47,16 @@ class cuda_backend_t final : public backend_t {
   std::size_t free_bytes() override {
     const device_guard_t guard(device_);
     return detail::device_free_bytes();
+  }
+
+  std::vector<int> peers() override {
+    std::vector<int> found;
+    for (int peer = 0, count = device_count(); peer < count; ++peer) {
+      int can = 0;
+      if (peer != device_) check(cudaDeviceCanAccessPeer(&can, peer, device_), "cudaDeviceCanAccessPeer");
+      if (can != 0) found.push_back(peer);
+    }
+    return found;
   }
 
   void run_on_device(const std::function<void()>& call) override {
@@ -85,9 +105,6 @@ class cuda_backend_t final : public backend_t {
 
   bool map(void* address, std::size_t bytes, std::span<const int> peers) override {
     const scope_t scope(device_);
-    std::vector<CUmemAccessDesc> users{access_for(device_)};
-    for (const int peer : peers) users.push_back(access_for(peer));
-
     const CUmemAllocationProp kind = memory_kind();
     CUmemGenericAllocationHandle memory = 0;
     const char* call = "cuMemCreate";
@@ -99,7 +116,15 @@ class cuda_backend_t final : public backend_t {
     }
     if (result == CUDA_SUCCESS) {
       call = "cuMemSetAccess";
-      result = GANTRY_DRIVER(cuMemSetAccess)(address_of(address), bytes, users.data(), users.size());
+      const auto admit = [&](int device) {
+        const CUmemAccessDesc access = access_for(device);
+        return GANTRY_DRIVER(cuMemSetAccess)(address_of(address), bytes, &access, 1);
+      };
+      result = admit(device_);
+      for (const int peer : peers) {
+        if (result == CUDA_SUCCESS && admit(peer) == CUDA_ERROR_OUT_OF_MEMORY)
+          result = CUDA_ERROR_OUT_OF_MEMORY;
+      }
       if (result != CUDA_SUCCESS) GANTRY_DRIVER(cuMemUnmap)(address_of(address), bytes);
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) return false;
@@ -124,6 +149,27 @@ class cuda_backend_t final : public backend_t {
     check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
   }
 
+  std::uint64_t stream_id(cudaStream_t stream) override {
+    if (stream == cudaStreamLegacy)
+      return 0;  // It never dies, and asking would ruin a blocking stream's capture.
+    unsigned long long id = 0;
+    check_driver(on_stream(stream, [&] { return get_id_(stream, &id); }), "cuStreamGetId");
+    return id;
+  }
+
+  void drain() override {
+    // Giving memory back makes the driver wait for the device, which unlike cudaDeviceSynchronize it can do
+    // beside a capture.
+    const scope_t scope(device_);
+    if (void* const block = detail::runtime_alloc(1, memory_space_device)) {
+      check(cudaFree(block), "cudaFree");
+    } else if (void* const pinned = detail::runtime_alloc(1, memory_space_host)) {
+      check(cudaFreeHost(pinned), "cudaFreeHost");
+    } else {
+      check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    }
+  }
+
   bool synchronize_device() override {
     const scope_t scope(device_);
     if (legacy_is_barred()) return false;
@@ -136,27 +182,36 @@ class cuda_backend_t final : public backend_t {
     return detail::make_event(cudaEventDisableTiming).release();
   }
 
+  cudaEvent_t create_event_for(cudaStream_t stream) override {
+    const scope_t scope(device_);
+    CUcontext home = nullptr;
+    check_driver(GANTRY_DRIVER(cuStreamGetCtx)(stream, &home), "cuStreamGetCtx");
+    check_driver(GANTRY_DRIVER(cuCtxPushCurrent)(home), "cuCtxPushCurrent");
+    cudaEvent_t event = nullptr;
+    const CUresult result = GANTRY_DRIVER(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
+    GANTRY_DRIVER(cuCtxPopCurrent)(&home);
+    check_driver(result, "cuEventCreate");
+    return event;
+  }
+
   void destroy_event(cudaEvent_t event) noexcept override { succeeded(cudaEventDestroy(event)); }
 
   bool record(cudaEvent_t event, cudaStream_t stream) override {
-    const scope_t scope(device_);
-    if (stream == cudaStreamLegacy && legacy_is_barred()) return false;
-    check(cudaEventRecord(event, stream), "cudaEventRecord");
-    return true;
+    return queue_on(stream, "cuEventRecord", [&] { return record_(event, stream); });
   }
 
   bool enqueue_wait(cudaStream_t stream, cudaEvent_t event) override {
-    const scope_t scope(device_);
-    if (stream == cudaStreamLegacy && legacy_is_barred()) return false;
-    check(cudaStreamWaitEvent(stream, event), "cudaStreamWaitEvent");
-    return true;
+    return queue_on(stream, "cuStreamWaitEvent",
+                    [&] { return GANTRY_DRIVER(cuStreamWaitEvent)(stream, event, 0); });
   }
 
   bool is_done(cudaEvent_t event) override {
-    const scope_t scope(device_);
-    const cudaError_t code = cudaEventQuery(event);
-    if (code == cudaErrorNotReady) return false;
-    check(code, "cudaEventQuery");
+    const CUresult result = on_device([&] {
+      const detail::relaxed_capture_t relaxed;
+      return GANTRY_DRIVER(cuEventQuery)(event);
+    });
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    if (result != CUDA_ERROR_CONTEXT_IS_DESTROYED) check_driver(result, "cuEventQuery");
     return true;
   }
 
@@ -168,8 +223,7 @@ class cuda_backend_t final : public backend_t {
   bool is_capturing(cudaStream_t stream) override {
     // The usual answer comes straight from the driver, since each further call shows on the warm path.
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    const bool created = address_of(stream) > address_of(cudaStreamPerThread);
-    if (created && query_capture_(stream, &status) == CUDA_SUCCESS) [[likely]] {
+    if (is_created(stream) && query_capture_(stream, &status) == CUDA_SUCCESS) [[likely]] {
       return status != CU_STREAM_CAPTURE_STATUS_NONE;
     }
     return !detail::is_legacy(stream) && is_capturing_on_device(stream);
@@ -182,6 +236,33 @@ class cuda_backend_t final : public backend_t {
     unsigned long long id = 0;
     check(cudaStreamGetCaptureInfo(stream, &status, &id), "cudaStreamGetCaptureInfo");
     return status == cudaStreamCaptureStatusActive ? id + 1 : 0;
+  }
+
+  // A query that does not take the edges' data fails where a kernel may start early.
+
+  std::vector<cudaGraphNode_t> capture_frontier(cudaStream_t stream) override {
+    const device_guard_t guard(device_);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    const cudaGraphNode_t* nodes = nullptr;
+    const cudaGraphEdgeData* edges = nullptr;
+    std::size_t count = 0;
+    check(get_capture_info(stream, &status, nullptr, nullptr, &nodes, &edges, &count),
+          "cudaStreamGetCaptureInfo");
+    if (status != cudaStreamCaptureStatusActive) {
+      throw cuda_error_t(cudaErrorStreamCaptureInvalidated, "cudaStreamGetCaptureInfo");
+    }
+    return {nodes, nodes + count};
+  }
+
+  std::vector<cudaGraphNode_t> dependencies(cudaGraphNode_t node) override {
+    const scope_t scope(device_);
+    std::size_t count = 0;
+    check(get_dependencies(node, nullptr, nullptr, &count), "cudaGraphNodeGetDependencies");
+    std::vector<cudaGraphNode_t> nodes(count);
+    std::vector<cudaGraphEdgeData> edges(count);
+    if (count > 0)
+      check(get_dependencies(node, nodes.data(), edges.data(), &count), "cudaGraphNodeGetDependencies");
+    return nodes;
   }
 
   void on_graph_release(cudaStream_t stream, std::function<void()> released) override {
@@ -206,8 +287,35 @@ class cuda_backend_t final : public backend_t {
  private:
   /// For the per-thread handle, which names a stream of the current device, and for a thread new to CUDA.
   [[gnu::noinline]] bool is_capturing_on_device(cudaStream_t stream) const {
+    return on_device([&] { return gantry::is_capturing(stream); });
+  }
+
+  /// Makes a call with the device current. Mostly it is, which the driver tells in a quarter of a guard's
+  /// time.
+  template <class Call>
+  std::invoke_result_t<Call> on_device(Call call) const {
+    CUdevice current = 0;
+    if (get_device_(&current) == CUDA_SUCCESS && current == device_) return call();
     const device_guard_t guard(device_);
-    return gantry::is_capturing(stream);
+    return call();
+  }
+
+  /// A created stream knows its device. The built-in handles name streams of the current one.
+  CUresult on_stream(cudaStream_t stream, auto call) const {
+    return is_created(stream) ? call() : on_device(call);
+  }
+
+  bool queue_on(cudaStream_t stream, const char* name, auto call) const {
+    if (detail::is_legacy(stream) && on_device(legacy_is_barred)) return false;
+    const CUresult result = on_stream(stream, call);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+      throw cuda_error_t(
+          cudaErrorStreamCaptureImplicit, name,
+          "the allocator used stream 0 just as a blocking stream began to capture, which ruined that "
+          "capture; capture a non-blocking stream, or give stream 0 a pool of its own");
+    }
+    check_driver(result, name);
+    return true;
   }
 
   bool has(CUdevice_attribute attribute) const {
@@ -237,6 +345,9 @@ class cuda_backend_t final : public backend_t {
   int device_;
   std::size_t total_bytes_;
   decltype(&cuStreamIsCapturing) query_capture_ = GANTRY_DRIVER(cuStreamIsCapturing);
+  decltype(&cuStreamGetId) get_id_ = GANTRY_DRIVER(cuStreamGetId);
+  decltype(&cuEventRecord) record_ = GANTRY_DRIVER(cuEventRecord);
+  decltype(&cuCtxGetDevice) get_device_ = GANTRY_DRIVER(cuCtxGetDevice);
 };
 
 }  // namespace

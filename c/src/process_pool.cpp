@@ -17,7 +17,6 @@ framework_pool_t& process_pool(int device) {
   static const int only = resolve_device(device);
   static framework_pool_t& pool = *(made = new framework_pool_t(shared_pool(only), only));
   if (device == only || resolve_device(device) == only) return pool;
-  // The frameworks would turn on peer access, which does not reach a pool's mapped memory, and not tell us.
   throw std::invalid_argument("gantry: this process's pool is on device " + std::to_string(only) +
                               ", so it cannot serve device " + std::to_string(resolve_device(device)) +
                               "; run one process for each GPU");

@@ -5,8 +5,9 @@ gantry_private_settings(test_alloc_rig)
 target_link_libraries(test_alloc_rig PUBLIC gantry_simulator gantry_test_support)
 
 # On the host, these run on the simulated device.
-gantry_test(alloc.allocators SOURCES conformance.cpp contexts.cpp pool.cpp LINK test_alloc_rig ON host gpu)
+gantry_test(alloc.allocators SOURCES captures.cpp conformance.cpp contexts.cpp pool.cpp streams.cpp LINK test_alloc_rig ON host gpu)
 gantry_test(alloc.simulation SOURCES program.cpp simulation.cpp LINK test_alloc_rig ON host)
+gantry_test(alloc.soak SOURCES soak.cpp LINK test_alloc_rig ON host gpu)
 gantry_test(alloc.traces SOURCES traces.cpp LINK test_alloc_rig gantry_traces ON host)
 target_compile_definitions(test_alloc_traces PRIVATE GANTRY_TRACES="${PROJECT_SOURCE_DIR}/bench/traces")
 

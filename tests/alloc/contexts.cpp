@@ -4,6 +4,8 @@
 #include <future>
 #include <thread>
 
+#include <gantry/context/detail/driver.hpp>
+
 #include "rig.hpp"
 
 using namespace gantry;
@@ -113,6 +115,97 @@ BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_any_allocator) {
     block = {};
     set(2, mib, owner);
     BOOST_TEST(all_are(seen, 1));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_a_stream_of_another_driver_context) {
+  caching_context_t plain;
+  CUcontext other = nullptr;
+  detail::check_driver(
+      reinterpret_cast<CUresult (*)(CUcontext*, CUexecAffinityParam*, int, unsigned, CUdevice)>(
+          detail::driver_entry_point("cuCtxCreate"))(&other, nullptr, 0, 0, plain.device()),
+      "cuCtxCreate");
+  const std::shared_ptr<CUctx_st> owner_of_other(other, GANTRY_DRIVER(cuCtxDestroy));
+  const auto foreign = detail::make_stream(cudaStreamNonBlocking);
+  GANTRY_DRIVER(cuCtxPopCurrent)(&other);
+
+  for (const auto& allocator :
+       std::vector<std::shared_ptr<allocator_t>>{std::make_shared<pool_t>(pool_options_t{.limit = 2 * mib}),
+                                                 std::make_shared<plain_allocator_t>()}) {
+    allocator_context_t owner(allocator);
+    auto block = set(1, 2 * mib, owner);
+    owner.synchronize();
+    const stall_t stall(foreign.get(), 100ms);
+    owner.record_use(block.data(), foreign.get());
+    block = {};
+    block = set(2, 2 * mib, owner);
+    owner.synchronize();
+    BOOST_TEST(!stall.holding());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_derived_context_may_destroy_the_stream_that_it_lent) {
+  struct lender_t : caching_context_t {
+    explicit lender_t(context_t& neighbour)
+        : caching_context_t({.stream = detail::make_stream(cudaStreamNonBlocking).release()}),
+          neighbour_(neighbour) {}
+    ~lender_t() override {
+      cudaStreamDestroy(stream());
+      cudaDeviceSynchronize();  // Now the handle dangles.
+      neighbour_.free(neighbour_.alloc(64 * mib, memory_space_device), memory_space_device);
+    }
+
+   private:
+    context_t& neighbour_;
+  };
+  caching_context_t neighbour;
+  for (int request = 0; request < 50; ++request) {
+    lender_t context(neighbour);
+    const std::array blocks{set(1, 64 * mib, context), set(2, mib, context)};
+  }
+  BOOST_TEST(neighbour.stats().peak_reserved <= bound(65 * mib));
+  neighbour.trim();
+  BOOST_TEST(neighbour.stats().reserved == 0);
+}
+
+BOOST_AUTO_TEST_CASE(only_a_stream_that_outlives_its_context_is_attached) {
+  struct counter_t : adaptor_t {
+    using adaptor_t::adaptor_t;
+    void attach(cudaStream_t /*stream*/) override { ++attached; }
+    void detach(cudaStream_t /*stream*/) noexcept override { --attached; }
+    int attached = 0;
+  };
+  const auto counter = std::make_shared<counter_t>(shared_pool());
+  {
+    allocator_context_t owner(counter);
+    const allocator_context_t legacy(counter, {.stream = nullptr});
+    const allocator_context_t borrower(counter, {.stream = owner.stream()});
+    BOOST_TEST(counter->attached == 2);
+    const fork_t fork(owner, 3);
+    BOOST_TEST(counter->attached == 5);
+  }
+  BOOST_TEST(counter->attached == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_free_from_another_thread_spares_a_capture) {
+  caching_context_t context({.stream = cudaStreamPerThread});
+  const auto stream = detail::make_stream(cudaStreamNonBlocking);
+  standard_context_t captured({.stream = stream.get()});
+  auto block = set(1, mib, context);
+  BOOST_CHECK_NO_THROW(capture(captured, [&] { std::thread([&] { block = {}; }).join(); }));
+  BOOST_TEST(context.stats().live == 0);
+}
+
+// The pool's safety rests on this, where it cannot record an event.
+BOOST_AUTO_TEST_CASE(a_drain_waits_for_every_stream_even_one_that_captures) {
+  const rig_t rig;
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    const auto stream = detail::make_stream(flags);
+    const stall_t stall(stream.get(), 50ms);
+    rig.capture(stream.get(), [&] {
+      rig.device->drain();
+      BOOST_TEST(!stall.holding());
+    });
   }
 }
 

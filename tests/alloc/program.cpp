@@ -5,6 +5,8 @@
 
 #include <gantry/alloc/pool.hpp>
 
+#include "rig.hpp"
+
 namespace gantry::test {
 namespace {
 
@@ -13,7 +15,8 @@ class program_t {
   program_t(const subject_t& subject, std::shared_ptr<sim::device_t> device, unsigned seed,
             std::optional<int> failing_call)
       : subject_(subject), device_(std::move(device)), allocator_(subject.make(device_)), random_(seed) {
-    device_->before_call = [this, failing_call](std::string_view /*call*/) {
+    device_->before_call = [this, failing_call](std::string_view call) {
+      require(!in_allocator_ || call != "synchronize_device", "a wait could have ruined a capture");
       if (in_allocator_ && verdict_.driver_calls++ == failing_call)
         throw cuda_error_t(cudaErrorUnknown, "injected");
     };
@@ -25,25 +28,26 @@ class program_t {
 
   void step() {
     using action_t = void (program_t::*)(stream_t&);
-    constexpr std::array<action_t, 10> actions{&program_t::allocate, &program_t::free_one,
-                                               &program_t::advance,  &program_t::hand_over,
-                                               &program_t::share,    &program_t::toggle_capture,
-                                               &program_t::launch,   &program_t::destroy_graph,
-                                               &program_t::replace,  &program_t::trim};
+    constexpr std::array<action_t, 12> actions{
+        &program_t::allocate, &program_t::free_one,       &program_t::advance, &program_t::hand_over,
+        &program_t::share,    &program_t::toggle_capture, &program_t::launch,  &program_t::destroy_graph,
+        &program_t::replace,  &program_t::trim,           &program_t::branch,  &program_t::share_abroad};
     (this->*actions[weights_(random_)])(streams_[pick(streams_.size())]);
   }
 
   verdict_t finish() {
     for (stream_t& stream : streams_) {
       free_all(stream);
-      if (stream.capturing) toggle_capture(stream);
+      end_capture(stream);
     }
+    device_->synchronize(foreign_);
+    device_->destroy_stream(foreign_);
     const bool graphs_outlive = pick(2) == 0;
     if (!graphs_outlive) check_capacity();
     for (const memory_space_t space : {memory_space_device, memory_space_host, memory_space_managed}) {
       require(allocator_->stats(space).live == 0, "bytes are live at the end");
     }
-    for (const stream_t& stream : streams_) retire(stream);
+    for (stream_t& stream : streams_) retire(stream);
     call([&] { allocator_.reset(); });
     device_->before_call = nullptr;
 
@@ -60,11 +64,14 @@ class program_t {
     char* data;
     std::size_t bytes;
     memory_space_t space;
+    sim::device_t::graph_id_t capture;
+    bool has_moved = false;
+    std::shared_ptr<void> charge = nullptr;
   };
   struct stream_t {
     cudaStream_t handle;
     bool attached;
-    bool capturing = false;
+    sim::device_t::graph_id_t capture = 0;
     std::vector<block_t> blocks = {};  // NOLINT(readability-redundant-member-init)
   };
 
@@ -100,14 +107,14 @@ class program_t {
     if (stream.attached) call([&] { allocator_->attach(stream.handle); });
   }
 
-  void retire(const stream_t& stream) {
+  void retire(stream_t& stream) {
     if (stream.attached) call([&] { allocator_->detach(stream.handle); });
-    if (stream.capturing) graphs_.push_back(device_->end_capture(stream.handle));
+    end_capture(stream);
     if (!is_built_in(stream)) device_->destroy_stream(stream.handle);
   }
 
   void allocate(stream_t& stream) {
-    block_t block{nullptr, 1 + pick(std::size_t{1} << (8 + pick(17))), memory_space_device};
+    block_t block{nullptr, 1 + pick(std::size_t{1} << (8 + pick(17))), memory_space_device, stream.capture};
     if (pick(6) == 0) block.space = pick(2) == 0 ? memory_space_host : memory_space_managed;
     if (!call([&] {
           block.data = static_cast<char*>(allocator_->alloc(block.bytes, block.space, stream.handle));
@@ -120,24 +127,43 @@ class program_t {
       };
       require(std::ranges::none_of(any.blocks, overlaps), "two live blocks overlap");
     }
-    // A capture gets memory that its own stream still uses only once all else has run out.
-    const bool ordered = block.space == memory_space_device && (!stream.capturing || subject_.capacity != 0);
+    const bool ordered = block.space == memory_space_device;
     device_->claim(block.data, block.bytes, ordered ? std::optional(stream.handle) : std::nullopt);
     device_->touch(block.data, block.bytes, stream.handle);
+    block.charge = charge(block);
+    tie_to_graph(block, stream);
     stream.blocks.push_back(block);
+    require(!subject_.is_bounded || allocator_->stats(block.space).reserved <= bound(peaks_[block.space]),
+            "the pool is over its bound");
+  }
+
+  /// Counts a block towards the peak until the last copy of the result is gone.
+  std::shared_ptr<void> charge(const block_t& block) {
+    const std::size_t bytes = detail::round_up(block.bytes, block_alignment);
+    peaks_[block.space] = std::max(peaks_[block.space], held_[block.space] += bytes);
+    return {nullptr, [&held = held_[block.space], bytes](void* /*none*/) { held -= bytes; }};
+  }
+
+  void tie_to_graph(const block_t& block, const stream_t& stream) {
+    if (stream.capture == 0) return;
+    device_->sim::device_t::on_graph_release(stream.handle, [charge = block.charge] {});
   }
 
   static block_t take(stream_t& stream, std::size_t index) {
     std::swap(stream.blocks[index], stream.blocks.back());
-    const block_t block = stream.blocks.back();
+    block_t block = std::move(stream.blocks.back());
     stream.blocks.pop_back();
     return block;
   }
 
   void free_one(stream_t& stream) {
-    if (stream.blocks.empty()) return;
-    const block_t block = take(stream, pick(stream.blocks.size()));
+    if (!stream.blocks.empty()) free_block(stream, pick(stream.blocks.size()));
+  }
+
+  void free_block(stream_t& stream, std::size_t index) {
+    const block_t block = take(stream, index);
     if (pick(2) == 0) device_->touch(block.data, block.bytes, stream.handle);
+    tie_to_graph(block, stream);
     call([&] { allocator_->free(block.data, block.space, stream.handle); });
   }
 
@@ -149,34 +175,62 @@ class program_t {
 
   void hand_over(stream_t& from) {
     stream_t& to = streams_[pick(streams_.size())];
-    if (from.blocks.empty() || from.capturing || to.capturing) return;
-    cudaEvent_t const event = device_->create_event();
-    device_->record(event, from.handle);
-    device_->sim::device_t::enqueue_wait(to.handle, event);  // The program's own wait is never taken out.
-    device_->destroy_event(event);
-    to.blocks.push_back(take(from, pick(from.blocks.size())));
+    if (from.blocks.empty() || from.capture != to.capture) return;
+    device_->follow(to.handle, from.handle);
+    const std::size_t index = pick(from.blocks.size());
+    block_t& block = from.blocks[index];
+    const bool is_older = from.capture != 0 && from.capture != block.capture;
+    // A wait in a capture does not follow earlier work, so there an older block can only be let go.
+    if (is_older && block.has_moved) return;
+    block.has_moved = true;
+    to.blocks.push_back(take(from, index));
+    if (is_older) free_block(to, to.blocks.size() - 1);
   }
 
-  void share(stream_t& owner) {
+  void share(stream_t& owner) { share_with(owner, streams_[pick(streams_.size())]); }
+  void share_abroad(stream_t& owner) { share_with(owner, {foreign_, false}); }
+
+  void share_with(stream_t& owner, const stream_t& user) {
     if (owner.blocks.empty()) return;
     const block_t& block = owner.blocks[pick(owner.blocks.size())];
-    cudaStream_t const user = streams_[pick(streams_.size())].handle;
-    device_->touch(block.data, block.bytes, user);
-    call([&] { require(allocator_->record_use(block.data, block.space, user), "a use was not recorded"); });
+    device_->touch(block.data, block.bytes, user.handle);
+    tie_to_graph(block, user);
+    call([&] {
+      require(allocator_->record_use(block.data, block.space, user.handle), "a use was not recorded");
+    });
   }
 
   void toggle_capture(stream_t& stream) {
-    if (stream.handle == cudaStreamLegacy || (!stream.capturing && pick(3) != 0)) return;
-    stream.capturing = !stream.capturing;
-    if (stream.capturing) {
+    if (stream.capture != 0) {
+      if (pick(2) == 0) end_capture(stream);
+    } else if (stream.handle != cudaStreamLegacy && pick(3) == 0) {
       device_->begin_capture(stream.handle);
-    } else {
-      graphs_.push_back(device_->end_capture(stream.handle));
+      stream.capture = device_->capture_id(stream.handle);
     }
   }
 
+  void end_capture(const stream_t& stream) {
+    if (stream.capture == 0) return;
+    graphs_.push_back(device_->end_capture(stream.handle));
+    for (stream_t& any : streams_) {
+      if (any.capture == graphs_.back()) any.capture = 0;
+    }
+  }
+
+  /// Forks another stream off a capture, or makes one that is in it wait for this one. It brings no blocks
+  /// along.
+  void branch(stream_t& from) {
+    stream_t& to = streams_[pick(streams_.size())];
+    if (from.capture == 0 || to.handle == cudaStreamLegacy || (to.capture != 0 && to.capture != from.capture))
+      return;
+    if (to.capture == 0) free_all(to);
+    device_->follow(to.handle, from.handle);
+    to.capture = from.capture;
+  }
+
   void launch(stream_t& stream) {
-    if (!graphs_.empty() && !stream.capturing) device_->launch(graphs_[pick(graphs_.size())], stream.handle);
+    if (!graphs_.empty() && stream.capture == 0)
+      device_->launch(graphs_[pick(graphs_.size())], stream.handle);
   }
 
   void destroy_graph(stream_t& /*stream*/) {
@@ -188,7 +242,7 @@ class program_t {
 
   void destroy_graphs() {
     while (!graphs_.empty()) destroy_graph(streams_[0]);
-    device_->synchronize_device();
+    device_->drain();
   }
 
   /// The new stream gets the dead one's handle, while the dead one's work goes on.
@@ -202,7 +256,7 @@ class program_t {
   }
 
   void trim(stream_t& /*stream*/) {
-    call([&] { allocator_->trim(); });
+    if (!subject_.is_bounded) call([&] { allocator_->trim(); });
   }
 
   void check_capacity() {
@@ -215,10 +269,13 @@ class program_t {
   }
 
   const subject_t& subject_;
+  std::array<std::size_t, 3> held_{};  // Live or a graph's, by space.
+  std::array<std::size_t, 3> peaks_{};
   std::shared_ptr<sim::device_t> device_;
   std::shared_ptr<allocator_t> allocator_;
+  cudaStream_t foreign_ = device_->create_foreign_stream();
   std::mt19937 random_;
-  std::discrete_distribution<int> weights_{34, 32, 10, 5, 4, 5, 3, 4, 2, 1};
+  std::discrete_distribution<int> weights_{34, 32, 10, 7, 4, 5, 3, 4, 2, 1, 5, 1};
   std::vector<stream_t> streams_;
   std::vector<sim::device_t::graph_id_t> graphs_;
   bool in_allocator_ = false;

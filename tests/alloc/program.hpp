@@ -18,6 +18,8 @@ struct subject_t {
   sim::device_options_t device;
   /// If not 0, memory runs out at this size, and all of it must be available again at the end.
   std::size_t capacity;
+  /// Whether it must stay within the pool's bound at every step. The program then never trims.
+  bool is_bounded = false;
 };
 
 struct verdict_t {

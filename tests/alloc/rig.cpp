@@ -1,5 +1,7 @@
 #include "rig.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <future>
 #include <thread>
@@ -64,6 +66,16 @@ bool rig_t::holds(const void* block, std::size_t bytes, unsigned char value, cud
                    : std::ranges::count(found, std::byte{value}) == std::ssize(found);
 }
 
+void rig_t::follow(cudaStream_t stream, cudaStream_t other) const {
+  if (simulator) {
+    simulator->follow(stream, other);
+    return;
+  }
+  const auto event = detail::make_event(cudaEventDisableTiming);
+  check(cudaEventRecord(event.get(), other), "cudaEventRecord");
+  check(cudaStreamWaitEvent(stream, event.get()), "cudaStreamWaitEvent");
+}
+
 rig_t::graph_t rig_t::capture(cudaStream_t stream, const std::function<void()>& work) const {
   if (simulator) {
     simulator->begin_capture(stream);
@@ -106,6 +118,37 @@ void* stream_t::written(std::size_t bytes, unsigned char value) const {
   void* const block = alloc(bytes);
   rig_.write(block, bytes, value, handle_);
   return block;
+}
+
+std::map<std::string, int> calls_of(const rig_t& rig, const std::function<void()>& work) {
+  std::map<std::string, int> calls;
+  rig.simulator->before_call = [&](std::string_view call) { ++calls[std::string(call)]; };
+  work();
+  rig.simulator->before_call = nullptr;
+  return calls;
+}
+
+void with_capture_during(const rig_t& rig, cudaStream_t stream, int begin, int length,
+                         const std::function<void()>& work) {
+  int call = 0;
+  bool capturing = false;
+  const auto set_capturing = [&](bool wanted) {
+    if (wanted && !capturing) rig.simulator->begin_capture(stream);
+    if (!wanted && capturing) rig.simulator->destroy_graph(rig.simulator->end_capture(stream));
+    capturing = wanted;
+  };
+  rig.simulator->before_call = [&](std::string_view /*name*/) {
+    set_capturing(call >= begin && call < begin + length);
+    ++call;
+  };
+  work();
+  rig.simulator->before_call = nullptr;
+  set_capturing(false);
+}
+
+std::size_t host_bytes_in_use() {
+  const auto info = mallinfo2();
+  return info.uordblks + info.hblkhd;
 }
 
 void in_threads(unsigned count, const std::function<void(unsigned)>& work) {

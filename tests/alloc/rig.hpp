@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include <gantry/alloc.hpp>
 
@@ -14,6 +16,9 @@
 namespace gantry::test {
 
 inline constexpr std::size_t mib = std::size_t{1} << 20;
+
+/// The most that the manual lets a pool reserve in one space.
+constexpr std::size_t bound(std::size_t peak_live) { return peak_live + peak_live / 4 + 256 * mib; }
 
 /// The run's device, so that one test serves both targets. On the GPU a race shows as wrong data. On the
 /// simulated device it is a fault, and the rig fails the test for any fault or leak when it dies.
@@ -35,6 +40,9 @@ class rig_t {
   void copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) const;
   /// Whether every byte is `value` once `stream` is done; on the simulated device, whether nothing has raced.
   bool holds(const void* block, std::size_t bytes, unsigned char value, cudaStream_t stream) const;
+
+  /// Makes `stream` wait for the work on `other` so far, and join its capture if there is one.
+  void follow(cudaStream_t stream, cudaStream_t other) const;
 
   /// Launches the graph on a stream. Dropping it destroys the graph.
   using graph_t = std::function<void(cudaStream_t)>;
@@ -71,6 +79,17 @@ class stream_t {
   bool attached_;
   cudaStream_t handle_;
 };
+
+/// How often `work` makes each call to the simulated device.
+std::map<std::string, int> calls_of(const rig_t& rig, const std::function<void()>& work);
+
+/// Runs `work` while `stream` captures from its call number `begin` to the simulated device, for `length`
+/// calls.
+void with_capture_during(const rig_t& rig, cudaStream_t stream, int begin, int length,
+                         const std::function<void()>& work);
+
+/// What the process has from malloc.
+std::size_t host_bytes_in_use();
 
 /// Runs `work(0)` to `work(count - 1)` at once, and passes on their exceptions.
 void in_threads(unsigned count, const std::function<void(unsigned)>& work);

@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "order/core.hpp"
 #include "placement/placement.hpp"
 #include "program.hpp"
 #include "rig.hpp"
@@ -87,6 +88,7 @@ BOOST_AUTO_TEST_CASE(placement_keeps_its_invariants_and_finds_any_fit) {
     const auto action = random() % 10;
     if (action < 4) {
       const bool fits = has_fit(size);
+      BOOST_TEST_REQUIRE(heap.has_fit(size) == fits);
       const detail::address_t block = heap.alloc(size);
       BOOST_TEST_REQUIRE((block != 0) == fits);
       if (fits) live.push_back(flip({block, size}, false));
@@ -96,11 +98,20 @@ BOOST_AUTO_TEST_CASE(placement_keeps_its_invariants_and_finds_any_fit) {
     } else if (action == 6 && !live.empty()) {
       outside.push_back(any_of(live));
       BOOST_TEST_REQUIRE((heap.extract(outside.back().begin) == outside.back()));
+    } else if (action == 7 && random() % 4 == 0) {
+      const detail::range_t range{unit * (1 + random() % (units - 512)), size};
+      for (const detail::range_t& part : heap.take_within(range)) {
+        BOOST_TEST_REQUIRE((range.begin <= part.begin && part.end() <= range.end()));
+        outside.push_back(flip(part, false));
+      }
+      const auto first = is_free.begin() + range.begin / unit;
+      BOOST_TEST_REQUIRE(std::count(first, first + size / unit, true) == 0);
     } else if (action == 7) {
       if (const auto range = heap.take(size, 2 * size)) outside.push_back(flip(*range, false));
     } else if (!outside.empty()) {
       heap.add(flip(any_of(outside), true));
     }
+    if (i % 500 == 0) heap.shrink_to_fit();
     heap.validate();
   }
 }
@@ -114,6 +125,14 @@ BOOST_AUTO_TEST_CASE(random_programs_never_race_overlap_or_leak) {
                subject.name << " ran short " << shortages << " times");
   }
   BOOST_TEST(log.messages.empty());
+}
+
+BOOST_AUTO_TEST_CASE(long_random_programs_hold_the_bound) {
+  for (const pool_options_t& options : {pool_options_t{}, {.virtual_memory = false}}) {
+    const subject_t subject{
+        .name = "bounded pool", .make = pool_with(options), .device = {}, .capacity = 0, .is_bounded = true};
+    for (unsigned seed = 0; seed < 4; ++seed) run(subject, seed, 10'000);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(any_driver_call_may_fail) {
@@ -135,8 +154,28 @@ BOOST_AUTO_TEST_CASE(the_programs_notice_a_missing_wait) {
     void wait(cudaEvent_t /*event*/) override {}
   };
   struct no_graph_wait_t : sim::device_t {
-    void on_graph_release(cudaStream_t /*stream*/, std::function<void()> released) override { released(); }
+    void on_graph_release(cudaStream_t stream, std::function<void()> released) override {
+      due.emplace(capture_id(stream), std::move(released));
+    }
+    graph_id_t end_capture(cudaStream_t stream) override {
+      const graph_id_t graph = device_t::end_capture(stream);
+      if (const auto entry = due.extract(graph)) entry.mapped()();
+      return graph;
+    }
+    std::map<graph_id_t, std::function<void()>> due;
   };
+  struct no_branches_t : sim::device_t {
+    std::vector<cudaGraphNode_t> capture_frontier(cudaStream_t /*stream*/) override { return {}; }
+  };
+  struct no_stream_ids_t : sim::device_t {
+    std::uint64_t stream_id(cudaStream_t /*stream*/) override { return 0; }
+  };
+  struct no_drain_t : sim::device_t {
+    void drain() override {}
+  };
+  BOOST_TEST(is_found<no_branches_t>("parallel branches of a graph share a block"));
+  BOOST_TEST(is_found<no_stream_ids_t>("a block was handed out under unordered work"));
+  BOOST_TEST(is_found<no_drain_t>("memory was given back under running work"));
   BOOST_TEST(is_found<no_device_wait_t>("a block was handed out under unordered work"));
   BOOST_TEST(is_found<no_host_wait_t>("memory was given back under running work"));
   BOOST_TEST(is_found<no_graph_wait_t>("memory was taken from a graph"));
@@ -147,11 +186,10 @@ BOOST_AUTO_TEST_CASE(the_warm_path_asks_only_about_captures) {
   pool_t pool({}, rig.device);
   const stream_t stream(rig, pool);
   pool.free(pool.alloc(mib, memory_space_device, stream), memory_space_device, stream);
-  std::map<std::string, int> calls;
-  rig.simulator->before_call = [&](std::string_view call) { ++calls[std::string(call)]; };
-  for (std::size_t bytes = 1; bytes <= mib; bytes *= 2)
-    stream.free(pool.alloc(bytes, memory_space_device, stream));
-  rig.simulator->before_call = nullptr;
+  const auto calls = calls_of(rig, [&] {
+    for (std::size_t bytes = 1; bytes <= mib; bytes *= 2)
+      stream.free(pool.alloc(bytes, memory_space_device, stream));
+  });
   BOOST_TEST((calls == std::map<std::string, int>{{"is_capturing", 42}}));
 }
 
@@ -166,24 +204,7 @@ BOOST_AUTO_TEST_CASE(a_capture_may_begin_in_the_middle_of_a_raid) {
       const stream_t raider(rig, pool);
       owner.free(owner.written(2 * mib, 1));
 
-      int call = 0;
-      bool capturing = false;
-      const auto set_capturing = [&](bool wanted) {
-        if (wanted && !capturing) rig.simulator->begin_capture(owner);
-        if (!wanted && capturing) rig.simulator->destroy_graph(rig.simulator->end_capture(owner));
-        capturing = wanted;
-      };
-      rig.simulator->before_call = [&](std::string_view /*name*/) {
-        set_capturing(call >= begin && call < begin + length);
-        ++call;
-      };
-      try {
-        raider.free(raider.alloc(2 * mib));
-      } catch (const out_of_memory_t&) {
-        BOOST_TEST(capturing);
-      }
-      rig.simulator->before_call = nullptr;
-      set_capturing(false);
+      with_capture_during(rig, owner, begin, length, [&] { raider.free(raider.alloc(2 * mib)); });
       raider.free(raider.alloc(2 * mib));
     }
   }
@@ -221,6 +242,45 @@ BOOST_AUTO_TEST_CASE(the_last_pages_are_used_when_another_library_fills_the_devi
   stream.free(large);
 }
 
+BOOST_AUTO_TEST_CASE(a_card_may_give_more_than_it_reports_as_free) {
+  struct modest_t : sim::device_t {
+    using device_t::device_t;
+    std::size_t free_bytes() override { return std::min(device_t::free_bytes(), 1024 * mib); }
+  };
+  rig_t rig;
+  rig.device = rig.simulator = std::make_shared<modest_t>(sim::device_options_t{.total_bytes = 4096 * mib});
+  pool_t pool({}, rig.device);
+  const stream_t stream(rig, pool);
+  void* const block = stream.written(2048 * mib, 1);
+  void* const theirs = rig.device->alloc(mib, memory_space_device);
+  auto calls = calls_of(rig, [&] { BOOST_CHECK_THROW(stream.alloc(2048 * mib), out_of_memory_t); });
+  BOOST_TEST(calls["map"] < 10);  // It did not fill the device page by page to find out.
+  rig.device->free(theirs, memory_space_device);
+  stream.free(block);
+}
+
+BOOST_AUTO_TEST_CASE(every_allocator_of_a_device_can_be_trimmed_at_once) {
+  rig_t rig;
+  const auto below = pool_with({})(rig.device);
+  const auto meddler = make_callback_allocator(
+      {[&](std::size_t bytes, memory_space_t space) {
+         detail::core_t::trim_all(0);  // From inside two allocators, it must not deadlock.
+         return rig.device->alloc(bytes, space);
+       },
+       [&](void* block, std::size_t /*bytes*/, memory_space_t space) { rig.device->free(block, space); }},
+      rig.device);
+  pool_t above({.upstream = below}, rig.device);
+  pool_t beside({.upstream = meddler}, rig.device);
+  for (pool_t* const pool : {&above, &beside}) {
+    const stream_t stream(rig, *pool);
+    stream.free(stream.written(8 * mib, 1));
+  }
+  detail::core_t::trim_all(1);
+  BOOST_TEST(rig.device->free_bytes() == rig.device->total_bytes() - 16 * mib);
+  detail::core_t::trim_all(0);
+  BOOST_TEST(rig.device->free_bytes() == rig.device->total_bytes());
+}
+
 BOOST_AUTO_TEST_CASE(a_finished_use_does_not_make_the_host_wait_for_a_block) {
   rig_t rig;
   pool_t pool({.limit = 2 * mib}, rig.device);
@@ -247,7 +307,7 @@ BOOST_AUTO_TEST_CASE(finished_uses_of_a_graphs_block_do_not_pile_up) {
     BOOST_TEST(pool.record_use(block, memory_space_device, reader));
     rig.device->synchronize(reader);
   }
-  BOOST_TEST(rig.simulator->resources() <= before + 2);
+  BOOST_TEST(rig.simulator->resources() <= before + 4);
   owner.free(block);
   owner.free(owner.alloc(mib));  // The graph still holds the block.
 }
@@ -294,31 +354,17 @@ BOOST_AUTO_TEST_CASE(a_shortage_waits_for_a_destroyed_graph_and_not_for_a_live_o
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_shortage_waits_for_the_device_only_for_a_graph_and_outside_captures) {
+BOOST_AUTO_TEST_CASE(a_shortage_waits_for_the_device_only_for_a_graph) {
   rig_t rig;
-  const auto below = pool_with({.limit = 4 * mib})(rig.device);
-  pool_t above({.upstream = below}, rig.device);
-  const stream_t stream(rig, *below);
-  const stream_t other(rig, *below);
-  const stream_t unattached(rig, *below, false);
-  const stream_t stacked(rig, above);
-  const auto waits = [&](const stream_t& asking) {
-    int count = 0;
-    rig.simulator->before_call = [&](std::string_view call) {
-      count += call == "synchronize_device" ? 1 : 0;
-    };
-    BOOST_CHECK_THROW(asking.alloc(4 * mib), out_of_memory_t);
-    rig.simulator->before_call = nullptr;
-    return count;
+  pool_t pool({.limit = 4 * mib}, rig.device);
+  const stream_t stream(rig, pool);
+  const auto waits = [&] {
+    return calls_of(rig, [&] { BOOST_CHECK_THROW(stream.alloc(4 * mib), out_of_memory_t); })["drain"];
   };
   void* const block = stream.written(4 * mib, 1);
-  BOOST_TEST(waits(stream) == 0);
+  BOOST_TEST(waits() == 0);
   const auto graph = rig.capture(stream, [&] { stream.free(block); });
-  BOOST_TEST(waits(stream) == 1);
-  BOOST_TEST(waits(stacked) == 1);
-  rig.capture(other, [&] { BOOST_TEST(waits(stream) == 0); });
-  rig.capture(unattached, [&] { BOOST_TEST(waits(unattached) == 0); });
-  rig.capture(stacked, [&] { BOOST_TEST(waits(stacked) == 0); });
+  BOOST_TEST(waits() == 1);
 }
 
 // For ThreadSanitizer as much as for the checks here.

@@ -9,8 +9,8 @@
 #include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "order/stream_order.hpp"
 #include "spaces.hpp"
+#include "streams.hpp"
 
 namespace gantry {
 namespace {

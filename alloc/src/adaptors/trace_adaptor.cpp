@@ -5,13 +5,12 @@
 #include <map>
 #include <mutex>
 #include <system_error>
-#include <thread>
 
 #include <gantry/alloc/adaptors.hpp>
 #include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "order/stream_order.hpp"
+#include "streams.hpp"
 
 namespace gantry {
 namespace {
@@ -48,10 +47,9 @@ class trace_adaptor_t final : public adaptor_t {
  private:
   void write(const char* op, const detail::block_registry_t::entry_t& entry, cudaStream_t stream) {
     constexpr std::array space_names{"device", "host", "managed"};
-    const auto thread = stream == cudaStreamPerThread ? std::this_thread::get_id() : std::thread::id();
     const std::scoped_lock lock(mutex_);
     const std::size_t number =
-        streams_.try_emplace({detail::canonical(stream), thread}, streams_.size()).first->second;
+        streams_.try_emplace(detail::key_of(detail::canonical(stream)), streams_.size()).first->second;
     out_ << op << ',' << entry.serial << ',' << entry.bytes << ',' << number << ','
          << space_names[entry.space] << '\n';
   }
@@ -66,7 +64,7 @@ class trace_adaptor_t final : public adaptor_t {
   std::string failure_;
   std::mutex mutex_;
   std::ofstream out_;
-  std::map<std::pair<cudaStream_t, std::thread::id>, std::size_t> streams_;  // Numbered as they first appear.
+  std::map<detail::stream_key_t, std::size_t> streams_;  // Numbered as they first appear.
   detail::block_registry_t blocks_;
 };
 

@@ -10,10 +10,11 @@ std::size_t backing_t::step() const noexcept {
   return std::clamp(reserved() / 128 / unit * unit, unit, 32 * mebibyte);
 }
 
-void backing_t::add_chunk(range_t chunk, placement_t& heap) {
+void backing_t::add_chunk(range_t chunk, placement_t& placement, const note_t& note) {
   chunks_[chunk.begin] = chunk.size;
   stats_.now_reserved(reserved() + chunk.size);
-  heap.add(chunk);
+  placement.add(chunk);
+  if (note) note(chunk);
 }
 
 void backing_t::release(placement_t& idle, std::size_t bytes, range_t spare) {

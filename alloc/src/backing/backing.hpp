@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -22,10 +24,18 @@ class backing_t {
   backing_t& operator=(const backing_t&) = delete;
   virtual ~backing_t() = default;
 
-  /// Adds memory to `heap` so that a block of `size` fits, unless the limit or the device forbids it.
-  virtual void grow(std::size_t size, placement_t& heap) = 0;
+  using note_t = std::function<void(range_t chunk)>;
+
+  struct growth_t {
+    std::size_t size;     ///< Of the block that must fit.
+    std::size_t piece;    ///< What is worth getting, if that is more.
+    std::size_t ceiling;  ///< The most that may then be reserved.
+  };
+  /// Adds memory to `placement`, unless the device, the limit or the ceiling forbids it. `note` hears of each
+  /// chunk.
+  virtual void grow(const growth_t& growth, placement_t& placement, const note_t& note) = 0;
   /// Gives back just enough of `idle` for `grow` to succeed, as far as that can be foreseen.
-  virtual void make_room(std::size_t size, placement_t& idle) = 0;
+  virtual void make_room(std::size_t size, placement_t& idle, std::size_t ceiling) = 0;
   /// Gives back all the chunks that lie in `idle`.
   virtual void shrink(placement_t& idle) { release(idle, reserved(), {}); }
   /// Gives back what else it holds, once it has no chunks.
@@ -43,8 +53,10 @@ class backing_t {
  protected:
   explicit backing_t(std::size_t limit) : limit_(limit) {}
 
-  std::size_t room() const noexcept { return limit_ - reserved(); }
-  void add_chunk(range_t chunk, placement_t& heap);
+  std::size_t room(std::size_t ceiling) const noexcept {
+    return std::max(std::min(limit_, ceiling), reserved()) - reserved();
+  }
+  void add_chunk(range_t chunk, placement_t& placement, const note_t& note);
   /// Gives back chunks that lie in `idle` and clear of `spare`, until they come to `bytes`.
   void release(placement_t& idle, std::size_t bytes, range_t spare);
   void build_walls(range_t range);

@@ -5,6 +5,7 @@
 #include <gantry/alloc/pool.hpp>
 
 #include "backing/backing.hpp"
+#include "streams.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -18,16 +19,18 @@ class mapped_backing_t final : public backing_t {
         capped_(limit != no_limit),
         peers_(std::move(peers)) {}
 
-  void grow(std::size_t size, placement_t& heap) override {
-    const auto site = choose_site(size, heap);
-    if (!site || site->pages.size > room() || site->pages.size > device_free(site->pages.size)) return;
+  void grow(const growth_t& growth, placement_t& placement, const note_t& note) override {
+    const std::size_t most = room(growth.ceiling) / page_ * page_;
+    const auto site = most > 0 ? choose_site(growth.size, placement) : std::nullopt;
+    if (!site || site->pages.size > most || !is_available(site->pages)) return;
 
     // A mapping costs the same at any size, but comes back only whole. So chunks are single pages where
     // their memory may be wanted elsewhere, and large otherwise.
     const bool tight = capped_ || is_near_full(site->pages.size);
     const std::size_t chunk_bytes = tight ? page_ : round_up(32 * mebibyte, page_);
     range_t pages = site->pages;
-    if (!tight) pages.size = std::clamp(round_up(step(), page_), pages.size, site->gap_end - pages.begin);
+    const std::size_t generous = std::min(round_up(std::min(growth.piece, step()), page_), most);
+    if (!tight) pages.size = std::clamp(generous, pages.size, site->gap_end - pages.begin);
 
     for (address_t at = pages.begin; at < pages.end(); at += chunk_bytes) {
       const range_t chunk{at, std::min(chunk_bytes, pages.end() - at)};
@@ -36,15 +39,15 @@ class mapped_backing_t final : public backing_t {
         return;
       }
       fill_gap(chunk);
-      add_chunk(chunk, heap);
+      add_chunk(chunk, placement, note);
       mapped_since_asking_ += chunk.size;
     }
   }
 
-  void make_room(std::size_t size, placement_t& idle) override {
+  void make_room(std::size_t size, placement_t& idle, std::size_t ceiling) override {
     const auto site = choose_site(size, idle);
     if (!site) return;
-    const std::size_t available = std::min(room(), backend_.free_bytes());
+    const std::size_t available = std::min(room(ceiling), backend_.free_bytes());
     if (site->pages.size > available) release(idle, site->pages.size - available, site->block);
   }
 
@@ -62,9 +65,9 @@ class mapped_backing_t final : public backing_t {
     address_t gap_end;
   };
 
-  std::optional<site_t> site_in(range_t gap, std::size_t size, const placement_t& heap) const {
-    const std::size_t below = heap.free_below(gap.begin);
-    const std::size_t above = heap.free_above(gap.end());
+  std::optional<site_t> site_in(range_t gap, std::size_t size, const placement_t& placement) const {
+    const std::size_t below = placement.free_below(gap.begin);
+    const std::size_t above = placement.free_above(gap.end());
     if (below + gap.size + above < size) return std::nullopt;
     const std::size_t lacking = round_up(size - std::min(size, std::max(below, above)), page_);
     if (lacking > gap.size) return site_t{{gap.begin - below, size}, gap, gap.end()};
@@ -73,10 +76,10 @@ class mapped_backing_t final : public backing_t {
   }
 
   /// The site that needs the fewest new pages.
-  std::optional<site_t> choose_site(std::size_t size, const placement_t& heap) {
+  std::optional<site_t> choose_site(std::size_t size, const placement_t& placement) {
     std::optional<site_t> best;
     for (const auto& [begin, end] : gaps_) {
-      const auto site = site_in({begin, end - begin}, size, heap);
+      const auto site = site_in({begin, end - begin}, size, placement);
       if (site && (!best || site->pages.size < best->pages.size)) best = site;
     }
     if (best) return best;
@@ -89,7 +92,7 @@ class mapped_backing_t final : public backing_t {
       extents_.push_back(extent);
       build_walls(extent);
       gaps_[extent.begin] = extent.end();
-      return site_in(extent, size, heap);
+      return site_in(extent, size, placement);
     }
     return std::nullopt;
   }
@@ -105,6 +108,16 @@ class mapped_backing_t final : public backing_t {
       mapped_since_asking_ = 0;
     }
     return device_free_ - mapped_since_asking_;
+  }
+
+  /// A card that shares the host's memory can give more than it reports as free, so the driver has the last
+  /// word. One mapping of the whole fails at once, where many small ones would fill the device first.
+  bool is_available(range_t pages) {
+    if (pages.size <= device_free(pages.size)) return true;
+    if (!backend_.map(pointer_to(pages.begin), pages.size, {})) return false;
+    const auto unmap = [&] { backend_.unmap(pointer_to(pages.begin), pages.size); };
+    if (!attempt(unmap)) unmap();
+    return true;
   }
 
   void fill_gap(range_t chunk) {

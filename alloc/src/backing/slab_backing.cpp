@@ -4,7 +4,6 @@
 #include <gantry/context/error.hpp>
 
 #include "backing/backing.hpp"
-#include "order/retirement.hpp"
 #include "pool/annotations.hpp"
 #include "private_stream.hpp"
 
@@ -22,26 +21,27 @@ class slab_backing_t final : public backing_t {
         annotations_(annotations),
         stream_(backend) {}
 
-  void grow(std::size_t size, placement_t& heap) override {
-    if (size > room()) return;
+  void grow(const growth_t& growth, placement_t& placement, const note_t& note) override {
+    const std::size_t size = growth.size;
+    if (size > room(growth.ceiling)) return;
     // No block spans two slabs, so slabs are more generous than mapped chunks.
     const std::size_t generous =
         round_up(std::max(size, std::min(reserved() / 8, 64 * mebibyte)), 2 * mebibyte);
-    range_t slab = get(std::min(generous, room() / block_alignment * block_alignment));
+    range_t slab = get(std::min(generous, room(growth.ceiling) / block_alignment * block_alignment));
     if (slab.begin == 0 && slab.size > size) slab = get(size);
     if (slab.begin == 0) return;
     build_walls(slab);
     if (annotations_ != nullptr) annotations_->add_slab(slab);
-    add_chunk(slab, heap);
+    add_chunk(slab, placement, note);
   }
 
-  void make_room(std::size_t size, placement_t& idle) override {
-    release(idle, size > room() ? size - room() : size, {});
+  void make_room(std::size_t size, placement_t& idle, std::size_t ceiling) override {
+    release(idle, size > room(ceiling) ? reserved() + size - std::min(limit(), ceiling) : size, {});
   }
 
   void shrink(placement_t& idle) override {
     backing_t::shrink(idle);
-    if (upstream_) call_upstream(backend_, [&] { upstream_->trim(); });
+    if (upstream_) backend_.run_on_device([&] { upstream_->trim(); });
   }
 
  private:
@@ -50,12 +50,12 @@ class slab_backing_t final : public backing_t {
     cudaStream_t const stream = stream_.get();
     void* slab = nullptr;
     try {
-      call_upstream(backend_, [&] { slab = upstream_->alloc(bytes, space_, stream); });
+      backend_.run_on_device([&] { slab = upstream_->alloc(bytes, space_, stream); });
       backend_.synchronize(stream);  // Now any stream may use it.
     } catch (const std::bad_alloc&) {
       return {0, bytes};
     } catch (const cuda_error_t&) {
-      call_upstream(backend_, [&] { upstream_->free(slab, space_, stream); });
+      backend_.run_on_device([&] { upstream_->free(slab, space_, stream); });
       throw;
     }
     return {address_of(slab), bytes};
@@ -64,7 +64,7 @@ class slab_backing_t final : public backing_t {
   void give_back(range_t slab) override {
     if (annotations_ != nullptr) annotations_->remove_slab(slab);
     if (upstream_) {
-      call_upstream(backend_, [&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
+      backend_.run_on_device([&] { upstream_->free(pointer_to(slab.begin), space_, stream_.get()); });
     } else {
       backend_.free(pointer_to(slab.begin), space_);
     }

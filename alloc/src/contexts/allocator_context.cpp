@@ -8,6 +8,8 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/error.hpp>
 
+#include "streams.hpp"
+
 namespace gantry {
 namespace {
 
@@ -37,17 +39,20 @@ allocator_context_t::allocator_context_t(std::shared_ptr<allocator_t> allocator,
     : standard_context_t(on_device_of(allocator.get(), options)),
       allocator_(std::move(allocator)),
       needs_guard_(!allocator_->device()) {
+  // A derived class may destroy a borrowed stream before this one's destructor runs.
+  if (!options.stream || detail::is_legacy(*options.stream)) attach();
+}
+
+void allocator_context_t::attach() {
   on_device([&] { allocator_->attach(standard_context_t::stream()); });
+  is_attached_ = true;
 }
 
 allocator_context_t::~allocator_context_t() {
-  cudaStream_t const own = standard_context_t::stream();
-  for (const auto& [block, space] : std::exchange(unfreed_, {})) free_with_care(block, space, own);
-  try {
-    on_device([&] { allocator_->detach(own); });
-  } catch (const cuda_error_t&) {
-    allocator_->detach(own);  // The device is out of reach, but the stream must still be let go.
-  }
+  if (!is_attached_) return;
+  const auto detach = [&] { allocator_->detach(standard_context_t::stream()); };
+  // Even with the device out of reach, the stream must be let go.
+  if (!detail::attempt([&] { on_device(detach); })) detach();
 }
 
 void* allocator_context_t::alloc(std::size_t bytes, memory_space_t space) {
@@ -66,24 +71,19 @@ void allocator_context_t::free(void* block, memory_space_t space) {
 }
 
 void allocator_context_t::free_with_care(void* block, memory_space_t space, cudaStream_t queue) {
-  try {
-    const device_guard_t guard(device());
-    if (is_foreign_thread(queue)) {
-      // The handle names this thread's stream, and the block's work is on another's.
-      const detail::relaxed_capture_t relaxed;
-      check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
-    }
-    allocator_->free(block, space, queue);
-  } catch (const cuda_error_t&) {
-    const std::scoped_lock lock(unfreed_mutex_);
-    unfreed_.emplace_back(block, space);
-  }
+  const auto free = [&] { allocator_->free(block, space, queue); };
+  const bool freed = detail::attempt([&] {
+    // The handle names this thread's stream, and the block's work is on another's.
+    if (is_foreign_thread(queue)) backend_ref_t(device())->drain();
+    on_device(free);
+  });
+  if (!freed) free();  // The device has failed or the process is ending, so no work will touch the block.
 }
 
 void allocator_context_t::record_use(void* block, cudaStream_t other, memory_space_t space) {
   if (block == nullptr || on_device([&] { return allocator_->record_use(block, space, other); })) return;
   const device_guard_t guard(device());
-  const auto used = detail::make_event(cudaEventDisableTiming);
+  const detail::unique_event_t used(backend_ref_t(device())->create_event_for(other));
   check(cudaEventRecord(used.get(), other), "cudaEventRecord");
   check(cudaStreamWaitEvent(stream(), used.get()), "cudaStreamWaitEvent");
 }
@@ -91,8 +91,10 @@ void allocator_context_t::record_use(void* block, cudaStream_t other, memory_spa
 std::unique_ptr<context_t> allocator_context_t::make_sibling(cudaStream_t stream) {
   if (typeid(*this) != typeid(allocator_context_t) && typeid(*this) != typeid(caching_context_t))
     return nullptr;
-  return std::make_unique<allocator_context_t>(allocator_,
-                                               context_options_t{.device = device(), .stream = stream});
+  auto sibling = std::make_unique<allocator_context_t>(
+      allocator_, context_options_t{.device = device(), .stream = stream});
+  if (!sibling->is_attached_) sibling->attach();  // A fork's streams outlive their contexts.
+  return sibling;
 }
 
 void allocator_context_t::trim() {

@@ -3,107 +3,136 @@
 #include <algorithm>
 #include <utility>
 
-#include "order/holders.hpp"
-
 namespace gantry::detail {
+
+using state_t = fence_t::state_t;
+
 namespace {
 
-std::size_t total(const std::vector<range_t>& ranges) {
-  std::size_t bytes = 0;
-  for (const range_t& range : ranges) bytes += range.size;
-  return bytes;
-}
+/// Old events are the quickest to get past, then the whole device, then graphs.
+auto hardness(const fence_ptr_t& fence) { return std::pair(fence->state, fence->serial); }
 
 }  // namespace
 
-void quarantine_t::add(std::vector<range_t> ranges, fences_t fences) {
-  if (!ranges.empty()) parcels_.push_back({std::move(ranges), std::move(fences)});
+void quarantine_t::add(ranges_t ranges, fences_t fences) {
+  parcels_t added;
+  parcel_t& parcel = added.emplace_back(parcel_t{std::move(ranges), std::move(fences)});
+  for (const range_t& range : parcel.ranges) parcel.bytes += range.size;
+  std::ranges::sort(parcel.fences, {}, hardness);
+  stream_key_t stream = 0;
+  for (const fence_ptr_t& fence : parcel.fences) {
+    if (fence->state == state_t::passed || fence->state == state_t::graph) continue;
+    if (stream != 0 && fence->stream != stream) parcel.is_mixed = true;
+    stream = fence->stream;
+  }
+  bytes_ += parcel.bytes;
+  file_first(added);
 }
 
-void quarantine_t::collect(const std::function<void(range_t)>& receive) {
-  // A stream's events pass in order, so one query speaks for all its later ones.
-  std::vector<const fence_t*> busy;
-  const auto has_passed = [&](const std::shared_ptr<fence_t>& fence) {
-    const auto same_stream = [&](const fence_t* other) {
-      return other->stream == fence->stream && other->thread == fence->thread;
-    };
-    if (fence->is_event() && std::ranges::any_of(busy, same_stream)) return false;
-    if (order_.has_passed(*fence)) return true;
-    if (fence->is_event()) busy.push_back(fence.get());
-    return false;
-  };
-  for (auto parcel = parcels_.begin(); parcel != parcels_.end();) {
-    fences_t& fences = parcel->fences;
-    while (!fences.empty() && has_passed(fences.back())) fences.pop_back();
-    if (!fences.empty()) {
-      ++parcel;
+quarantine_t::queue_key_t quarantine_t::key_for(const parcel_t& parcel) {
+  if (parcel.fences.empty()) return {};
+  const fence_t& fence = *parcel.fences.back();
+  return {fence.state, fence.state == state_t::orphaned ? 0 : fence.stream, parcel.is_mixed};
+}
+
+/// Moves the first of `parcels` to where it belongs.
+void quarantine_t::file_first(parcels_t& parcels) {
+  parcel_t& parcel = parcels.front();
+  while (!parcel.fences.empty() && parcel.fences.back()->state == state_t::passed) parcel.fences.pop_back();
+  const queue_key_t key = key_for(parcel);
+  fence_t* const graph = key.state == state_t::graph ? parcel.fences.back().get() : nullptr;
+  parcels_t& place = graph != nullptr ? graphs_[graph] : queues_[key];
+  if (graph != nullptr && place.empty()) {
+    graph->on_release.emplace_back([this, graph] {
+      for (parcels_t held = std::move(graphs_.extract(graph).mapped()); !held.empty(); file_first(held)) {
+        graph_bytes_ -= held.front().bytes;
+      }
+    });
+  }
+  if (graph != nullptr) graph_bytes_ += parcel.bytes;
+  place.splice(place.end(), parcels, parcels.begin());
+}
+
+/// Hands over the idle parcels at the head of a queue. True if that was all, and the queue is gone.
+bool quarantine_t::poll(queues_t::iterator queue) {
+  parcels_t& parcels = queue->second;
+  // If the newest has passed, the order may spare the others their queries.
+  if (parcels.size() > 2 && !parcels.back().fences.empty()) order_.has_passed(*parcels.back().fences.back());
+  while (!parcels.empty()) {
+    parcel_t& parcel = parcels.front();
+    while (!parcel.fences.empty() && order_.has_passed(*parcel.fences.back())) parcel.fences.pop_back();
+    if (!parcel.fences.empty()) {
+      if (key_for(parcel) == queue->first) return false;
+      file_first(parcels);
       continue;
     }
-    for (; !parcel->ranges.empty(); parcel->ranges.pop_back()) receive(parcel->ranges.back());
-    parcel = parcels_.erase(parcel);
+    for (; !parcel.ranges.empty(); parcel.ranges.pop_back()) receive_(parcel.ranges.back());
+    bytes_ -= parcel.bytes;
+    parcels.pop_front();
+  }
+  queues_.erase(queue);
+  return true;
+}
+
+quarantine_t::queues_t::iterator quarantine_t::next_in_turn() {
+  auto queue = queues_.upper_bound(last_turn_);
+  if (queue == queues_.end()) queue = queues_.begin();
+  last_turn_ = queue->first;
+  return queue;
+}
+
+void quarantine_t::collect(stream_key_t first, std::size_t patience) {
+  order_.poll_graphs();
+  for (const queue_key_t key : {queue_key_t{}, queue_key_t{state_t::recorded, first}}) {
+    if (const auto queue = queues_.find(key); queue != queues_.end()) poll(queue);
+  }
+  for (std::size_t left = queues_.size(); left > 0 && patience > 0; --left) {
+    if (!poll(next_in_turn())) --patience;
   }
 }
 
-void quarantine_t::linger() {
-  if (!parcels_.empty() && !parcels_.back().fences.empty())
-    order_.passes_soon(*parcels_.back().fences.back());
-}
-
-void quarantine_t::wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
-  fences_t fences;
-  for (const parcel_t& parcel : parcels_) {
-    bool held = false;
-    for (const auto& fence : parcel.fences) {
-      if (!fence->held_by_graph()) continue;
-      holders_t::add(fence->graph_lives);
-      held = true;
-    }
-    if (!held) fences.insert(fences.end(), parcel.fences.begin(), parcel.fences.end());
-  }
-  order_.wait(fences, lock, caller);
-}
-
-std::optional<range_t> quarantine_t::borrow(std::size_t least, std::size_t most, cudaStream_t stream,
-                                            lender_t lender) {
-  const auto can_follow = [&](const std::shared_ptr<fence_t>& fence) {
-    if (fence->state == fence_t::state_t::passed) return !fence->held_by_graph();
-    return fence->is_event() && (lender == lender_t::any_stream || fence->is_on(stream));
+bool quarantine_t::lend(stream_key_t stream, lender_t lender,
+                        const std::function<bool(const ranges_t&, const fences_t&)>& take) {
+  const auto lend_from = [&](queues_t::iterator queue) {
+    if (queue == queues_.end()) return false;
+    const parcel_t& parcel = queue->second.front();
+    const auto is_event = [&](const fence_ptr_t& fence) {
+      return order_.has_passed(*fence) || fence->state == state_t::recorded;
+    };
+    if (!std::ranges::all_of(parcel.fences, is_event) || !take(parcel.ranges, parcel.fences)) return false;
+    bytes_ -= parcel.bytes;
+    queue->second.pop_front();
+    if (queue->second.empty()) queues_.erase(queue);
+    return true;
   };
-  auto source = parcels_.end();
-  range_t* best = nullptr;
-  for (auto parcel = parcels_.begin(); parcel != parcels_.end(); ++parcel) {
-    if (!std::ranges::all_of(parcel->fences, can_follow)) continue;
-    for (range_t& range : parcel->ranges) {
-      if (range.size < least || (best != nullptr && best->size <= range.size)) continue;
-      source = parcel;
-      best = &range;
-    }
+  if (lend_from(queues_.find({state_t::recorded, stream}))) return true;
+  for (std::size_t left = lender == lender_t::any_stream ? queues_.size() : 0; left > 0; --left) {
+    if (lend_from(next_in_turn())) return true;
   }
-  if (best == nullptr) return std::nullopt;
-
-  // Even a fence on this very handle is waited for: the handle may have been a dead stream's.
-  for (const auto& fence : source->fences) {
-    if (fence->is_event() && !backend_.enqueue_wait(stream, fence->event)) return std::nullopt;
-  }
-  const range_t piece{best->begin, std::min(best->size, most)};
-  *best = {piece.end(), best->size - piece.size};
-  std::erase_if(source->ranges, [](const range_t& range) { return range.size == 0; });
-  if (source->ranges.empty()) parcels_.erase(source);
-  return piece;
+  return false;
 }
 
-std::size_t quarantine_t::bytes() const {
-  std::size_t bytes = 0;
-  for (const parcel_t& parcel : parcels_) bytes += total(parcel.ranges);
-  return bytes;
+void quarantine_t::wait_for_all(lock_t* lock) {
+  collect();
+  fences_t fences;
+  for (const auto& [key, parcels] : queues_) {
+    for (const parcel_t& parcel : parcels)
+      fences.insert(fences.end(), parcel.fences.begin(), parcel.fences.end());
+  }
+  order_.wait(fences, lock);
+  collect();
 }
 
-std::size_t quarantine_t::graph_bytes() const {
-  std::size_t bytes = 0;
-  for (const parcel_t& parcel : parcels_) {
-    if (std::ranges::any_of(parcel.fences, &fence_t::held_by_graph)) bytes += total(parcel.ranges);
+bool quarantine_t::wait_for_oldest(lock_t* lock, std::uint64_t serial) {
+  fence_ptr_t oldest;
+  for (const auto& [key, parcels] : queues_) {
+    const fences_t& fences = parcels.front().fences;
+    if (fences.empty() || fences.back()->serial > serial) continue;
+    if (!oldest || hardness(fences.back()) < hardness(oldest)) oldest = fences.back();
   }
-  return bytes;
+  if (oldest) order_.wait({oldest}, lock);
+  collect();
+  return oldest != nullptr;
 }
 
 }  // namespace gantry::detail

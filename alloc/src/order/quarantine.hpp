@@ -2,43 +2,75 @@
 
 #include <functional>
 #include <list>
-#include <optional>
+#include <map>
+#include <unordered_map>
 
 #include "order/stream_order.hpp"
 
 namespace gantry::detail {
 
-/// Freed memory that work may still touch, in parcels that each wait for their fences.
+/// The one way to free later. Memory waits here in parcels, each filed under the fence that holds it up: in
+/// a queue for that fence's stream, or with its graph. Only the heads of queues are polled, and a graph's
+/// parcels are not looked at until it goes, so no call costs more for what else is waiting.
 class quarantine_t {
  public:
-  quarantine_t(backend_t& backend, stream_order_t& order) : backend_(backend), order_(order) {}
+  using ranges_t = std::vector<range_t>;
 
-  void add(std::vector<range_t> ranges, fences_t fences);
+  /// `receive` gets each range once it is idle. If it throws, the range stays here.
+  quarantine_t(stream_order_t& order, std::function<void(range_t)> receive)
+      : order_(order), receive_(std::move(receive)) {}
 
-  /// Hands over each range that has become idle. If `receive` throws, its range stays here.
-  void collect(const std::function<void(range_t)>& receive);
-  /// Gives the newest parcel the moment that it needs if its stream is idle.
-  void linger();
-  /// See `stream_order_t::wait`. The graphs that it passes over go to `holders_t`. A `collect` should follow.
-  void wait(std::unique_lock<std::mutex>* lock, cudaStream_t caller);
+  /// It makes no call to CUDA.
+  void add(ranges_t ranges, fences_t fences);
+
+  /// Hands over what has become idle. It tries `first` and then the other streams in turn, until it has found
+  /// `patience` of them busy.
+  void collect(stream_key_t first = 0, std::size_t patience = SIZE_MAX);
 
   enum class lender_t { own_stream, any_stream };
-  /// Gives up `least` to `most` bytes of one range for use on `stream`, which it makes wait on the device.
-  std::optional<range_t> borrow(std::size_t least, std::size_t most, cudaStream_t stream, lender_t lender);
+  /// Offers the oldest parcel of some stream, if events are all that it waits for. `take` must make `stream`
+  /// wait for them, and returns whether it took the ranges. False if none was taken.
+  bool lend(stream_key_t stream, lender_t lender,
+            const std::function<bool(const ranges_t&, const fences_t&)>& take);
 
-  bool empty() const noexcept { return parcels_.empty(); }
-  std::size_t bytes() const;
-  std::size_t graph_bytes() const;
+  /// These two wait on the host, for anything but a graph, and collect. See `stream_order_t::wait`.
+  void wait_for_all(lock_t* lock);
+  /// False if nothing that was fenced by `serial` is left to wait for.
+  bool wait_for_oldest(lock_t* lock, std::uint64_t serial);
+
+  bool empty() const noexcept { return queues_.empty() && graphs_.empty(); }
+  std::size_t work_bytes() const noexcept { return bytes_ - graph_bytes_; }
+  std::size_t graph_bytes() const noexcept { return graph_bytes_; }
 
  private:
   struct parcel_t {
-    std::vector<range_t> ranges;
-    fences_t fences;
+    ranges_t ranges;
+    fences_t fences;  // The hardest to get past comes last, and holds the parcel up.
+    std::size_t bytes = 0;
+    bool is_mixed = false;  // Whether it waits for several streams.
   };
+  using parcels_t = std::list<parcel_t>;
+  struct queue_key_t {
+    fence_t::state_t state = fence_t::state_t::passed;
+    stream_key_t stream = 0;
+    bool is_mixed = false;
 
-  backend_t& backend_;
+    auto operator<=>(const queue_key_t&) const = default;
+  };
+  using queues_t = std::map<queue_key_t, parcels_t>;
+
+  static queue_key_t key_for(const parcel_t& parcel);
+  void file_first(parcels_t& parcels);
+  bool poll(queues_t::iterator queue);
+  queues_t::iterator next_in_turn();
+
   stream_order_t& order_;
-  std::list<parcel_t> parcels_;  // The oldest first.
+  std::function<void(range_t)> receive_;
+  queues_t queues_;  // The oldest first in each.
+  queue_key_t last_turn_;
+  std::unordered_map<const fence_t*, parcels_t> graphs_;
+  std::size_t bytes_ = 0;
+  std::size_t graph_bytes_ = 0;
 };
 
 }  // namespace gantry::detail

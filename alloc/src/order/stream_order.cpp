@@ -1,193 +1,227 @@
 #include "order/stream_order.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
-#include <gantry/context/error.hpp>
-
 namespace gantry::detail {
-namespace {
 
 using state_t = fence_t::state_t;
 
-}  // namespace
+/// The captures whose graphs have gone. The driver tells of them on a thread of its own, at any later time.
+struct stream_order_t::inbox_t {
+  std::mutex mutex;
+  std::vector<std::uint64_t> captures;
+  std::atomic<bool> has_news = false;
+};
+
+fence_t::~fence_t() {
+  if (event == nullptr) return;
+  if (is_foreign) {
+    order.destroy(event);
+  } else {
+    order.recycle(event);
+  }
+}
 
 stream_order_t::~stream_order_t() {
-  notes_.clear();
-  for (cudaEvent_t const event : spare_events_) backend_.destroy_event(event);
+  attached_.clear();
+  for (cudaEvent_t const event : spare_events_) destroy(event);
 }
 
-bool stream_order_t::attach(cudaStream_t stream) {
-  return stream != cudaStreamPerThread && ++attached_[stream].count == 1;
-}
-
-bool stream_order_t::is_attached_once(cudaStream_t stream) const {
-  const auto found = attached_.find(stream);
-  return found != attached_.end() && found->second.count == 1;
+void stream_order_t::attach(cudaStream_t stream) {
+  if (stream == cudaStreamPerThread) return;
+  attachment_t& attachment = attached_[key_of(stream)];
+  if (attachment.count++ == 0) attachment.since = serial_;
 }
 
 void stream_order_t::detach(cudaStream_t stream) {
-  const auto found = attached_.find(stream);
+  const auto found = attached_.find(key_of(stream));
   if (found == attached_.end() || --found->second.count > 0) return;
-  for (const auto& weak : found->second.unrecorded) {
-    const auto fence = weak.lock();
-    if (fence && fence->state == state_t::unrecorded) try_record(*fence);
-    if (fence && fence->state == state_t::unrecorded) fence->state = state_t::orphaned;
-  }
-  attached_.erase(found);
+  const fence_ptr_t fence = attached_.extract(found).mapped().deferred;
+  if (!fence || fence->state != state_t::deferred) return;
+  fence->state = state_t::orphaned;
+  if (is_surely_eager(backend_, stream)) attempt([&] { record(*fence, stream); });
 }
 
-fences_t stream_order_t::abandon() {
+int stream_order_t::attachments(cudaStream_t stream) const {
+  const auto found = attached_.find(key_of(stream));
+  return found == attached_.end() ? 0 : found->second.count;
+}
+
+fence_ptr_t stream_order_t::abandon() {
   for (const auto& [stream, attachment] : std::exchange(attached_, {})) {
-    for (const auto& weak : attachment.unrecorded) {
-      const auto fence = weak.lock();
-      if (fence && fence->state == state_t::unrecorded) fence->state = state_t::orphaned;
-    }
+    const fence_ptr_t& fence = attachment.deferred;
+    if (fence && fence->state == state_t::deferred) fence->state = state_t::orphaned;
   }
-  fences_t fences{new_fence(nullptr)};
-  fences[0]->state = state_t::orphaned;
-  for (auto& [block, notes] : std::exchange(notes_, {}))
-    std::ranges::move(notes.uses, std::back_inserter(fences));
-  return fences;
+  return make_fence(state_t::orphaned, 0);
 }
 
-std::shared_ptr<fence_t> stream_order_t::new_fence(cudaStream_t stream) {
-  std::shared_ptr<fence_t> fence(new fence_t, [this](fence_t* dead) {
-    if (dead->event != nullptr) spare_events_.push_back(dead->event);
-    delete dead;
-  });
+fence_ptr_t stream_order_t::make_fence(state_t state, stream_key_t stream) {
+  auto fence = std::make_shared<fence_t>(*this, state);
+  fence->serial = ++serial_;
   fence->stream = stream;
   return fence;
 }
 
-void stream_order_t::try_record(fence_t& fence) {
-  attempt([&] {
-    if (backend_.is_capturing(fence.stream)) return;
-    if (fence.event == nullptr && spare_events_.empty()) fence.event = backend_.create_event();
-    if (fence.event == nullptr) {
-      fence.event = spare_events_.back();
-      spare_events_.pop_back();
-    }
-    // The stream's own thread may begin a capture at any moment. An event that lands in one does the capture
-    // no harm, as long as it is not used. If that capture has ended already, the query throws.
-    if (!backend_.record(fence.event, fence.stream) || backend_.is_capturing(fence.stream)) return;
-    fence.state = backend_.is_done(fence.event) ? state_t::passed : state_t::recorded;
-  });
-}
-
-std::shared_ptr<const std::atomic<bool>> stream_order_t::watch_graph(cudaStream_t stream,
-                                                                     std::uint64_t capture) {
-  if (const auto found = graphs_.find(capture); found != graphs_.end()) return found->second;
-  std::erase_if(graphs_, [](const auto& graph) { return !graph.second->load(); });
-  const auto lives = std::make_shared<std::atomic<bool>>(true);
-  backend_.on_graph_release(stream, [lives] { *lives = false; });
-  return graphs_[capture] = lives;
-}
-
-std::shared_ptr<fence_t> stream_order_t::mark(cudaStream_t stream) {
-  auto fence = new_fence(stream);
-  const auto watch = [&] {
-    const std::uint64_t capture = backend_.is_capturing(stream) ? backend_.capture_id(stream) : 0;
-    if (capture != 0) fence->graph_lives = watch_graph(stream, capture);
-  };
-  bool known = attempt(watch);
-  if (!known) known = attempt(watch);
-  // A device that will not say whether a graph holds the memory has failed for good. It is never reused.
-  if (!known) fence->graph_lives = std::make_shared<std::atomic<bool>>(true);
-  return place(std::move(fence));
-}
-
-std::shared_ptr<fence_t> stream_order_t::place(std::shared_ptr<fence_t> fence) {
-  // In a capture this records nothing, though work from before the capture may still be running.
-  try_record(*fence);
-  if (fence->state != state_t::unrecorded) return fence;
-  if (const auto found = attached_.find(fence->stream); found != attached_.end()) {
-    auto& unrecorded = found->second.unrecorded;
-    if (unrecorded.size() == unrecorded.capacity()) {
-      std::erase_if(unrecorded, [](const auto& weak) { return weak.expired(); });
-    }
-    unrecorded.push_back(fence);
-  } else {
-    fence->state = state_t::orphaned;
-  }
+fence_ptr_t stream_order_t::defer(cudaStream_t stream) {
+  const auto found = attached_.find(key_of(stream));
+  if (found == attached_.end()) return make_fence(state_t::orphaned, key_of(stream));
+  // One event will serve all that has been deferred on the stream by then.
+  fence_ptr_t& fence = found->second.deferred;
+  if (!fence || fence->state != state_t::deferred) fence = make_fence(state_t::deferred, key_of(stream));
+  fence->serial = ++serial_;
   return fence;
 }
 
-void stream_order_t::note_captured(address_t block, cudaStream_t stream, bool idle) {
-  const std::uint64_t capture = backend_.capture_id(stream);
-  if (capture == 0) return;
-  auto fence = new_fence(stream);
-  fence->state = state_t::passed;
-  fence->graph_lives = watch_graph(stream, capture);
-  notes_[block] = {.uses = {std::move(fence)}, .only_capture = idle ? capture : 0};
-}
-
-void stream_order_t::note_use(address_t block, cudaStream_t stream) {
-  fences_t& uses = notes_[block].uses;
-  // A long-lived block may be declared again and again. Queries stop at the first event that is pending.
-  for (auto use = uses.begin(); use != uses.end();) {
-    if (has_passed(**use)) {
-      use = uses.erase(use);
-    } else if ((*use)->is_event()) {
-      break;
-    } else {
-      ++use;
-    }
+void stream_order_t::record(fence_t& fence, cudaStream_t stream) {
+  if (fence.event == nullptr) {
+    if (spare_events_.empty()) spare_events_.push_back(backend_.create_event());
+    fence.event = spare_events_.back();
+    spare_events_.pop_back();
   }
-  uses.push_back(mark(stream));
+  try {
+    if (!record_eagerly(backend_, fence.event, stream)) return;
+  } catch (const cuda_error_t& error) {
+    if (error.code() != cudaErrorInvalidResourceHandle || fence.is_foreign) throw;
+    // An event can be recorded only where it was made, and this stream lives elsewhere.
+    recycle(std::exchange(fence.event, backend_.create_event_for(stream)));
+    fence.is_foreign = true;
+    if (!record_eagerly(backend_, fence.event, stream)) return;
+  }
+  fence.state = state_t::recorded;
+  fence.serial = ++serial_;
 }
 
-fences_t stream_order_t::fences_for(address_t block, cudaStream_t stream) {
-  auto entry = notes_.extract(block);
-  notes_t notes = entry ? std::move(entry.mapped()) : notes_t{};
-  bool covered = false;
-  if (notes.only_capture != 0) attempt([&] { covered = backend_.capture_id(stream) == notes.only_capture; });
-  if (!covered) notes.uses.push_back(mark(stream));
-  return std::move(notes.uses);
+fence_ptr_t stream_order_t::adopt(cudaEvent_t event, stream_key_t stream) {
+  fence_ptr_t fence = make_fence(state_t::recorded, stream);
+  fence->event = event;
+  return fence;
+}
+
+void stream_order_t::recycle(cudaEvent_t event) noexcept {
+  constexpr std::size_t most_spares = 1024;
+  if (spare_events_.size() < most_spares) {
+    spare_events_.push_back(event);
+  } else {
+    destroy(event);
+  }
+}
+
+fence_ptr_t stream_order_t::graph_of(cudaStream_t stream, std::uint64_t capture) {
+  if (const auto found = graphs_.find(capture); found != graphs_.end()) return found->second;
+  if (!inbox_) inbox_ = std::make_shared<inbox_t>();
+  backend_.on_graph_release(stream, [inbox = inbox_, capture] {
+    const std::scoped_lock lock(inbox->mutex);
+    inbox->captures.push_back(capture);
+    inbox->has_news = true;
+  });
+  return graphs_[capture] = make_fence(state_t::graph, 0);
+}
+
+void stream_order_t::poll_graphs() {
+  if (!inbox_ || !inbox_->has_news) return;
+  std::unique_lock lock(inbox_->mutex);
+  inbox_->has_news = false;
+  const std::vector<std::uint64_t> captures = std::exchange(inbox_->captures, {});
+  lock.unlock();
+  for (const std::uint64_t capture : captures) {
+    const fence_ptr_t fence = graphs_.extract(capture).mapped();
+    fence->state = state_t::passed;
+    for (const auto& call : std::exchange(fence->on_release, {})) call();
+  }
+}
+
+uses_t stream_order_t::first_use(cudaStream_t stream, bool capturing) {
+  uses_t uses{.stream = key_of(stream), .capture = capturing ? backend_.capture_id(stream) : 0};
+  if (uses.capture != 0) uses.fences = {graph_of(stream, uses.capture)};
+  return uses;
+}
+
+bool stream_order_t::add_use(uses_t& uses, cudaStream_t stream) {
+  const bool capturing = backend_.is_capturing(stream);
+  const std::uint64_t capture = capturing ? backend_.capture_id(stream) : 0;
+  if (capture != 0 && capture == uses.capture) return false;
+  fences_t& fences = uses.fences;
+  if (!fences.empty() && has_passed(*fences.back())) fences.pop_back();
+  if (fences.size() > 1 && fences.size() + 2 > fences.capacity()) prune(fences);
+  if (capture != 0) fences.push_back(graph_of(stream, capture));
+  fences.push_back(defer(stream));
+  if (!capturing) record(*fences.back(), stream);
+  return capturing;
+}
+
+/// A long-lived block may be declared again and again. This leaves room for as many fences as it keeps, so
+/// each costs constant time on average.
+void stream_order_t::prune(fences_t& fences) {
+  std::ranges::sort(fences, std::greater(), &fence_t::serial);
+  fences.erase(std::ranges::unique(fences).begin(), fences.end());
+  fences_t kept;
+  bool has_orphan = false;  // The wait that passes the newest passes them all.
+  for (const fence_ptr_t& fence : fences) {
+    if (has_passed(*fence) || (fence->state == state_t::orphaned && std::exchange(has_orphan, true)))
+      continue;
+    kept.push_back(fence);
+  }
+  kept.reserve(2 * kept.size() + 2);
+  fences = std::move(kept);
+}
+
+fences_t stream_order_t::last_use(uses_t uses, cudaStream_t stream) {
+  const auto add = [&] {
+    // A wait in a capture orders only nodes, so this stream does not follow the earlier work of the block's
+    // own.
+    if (add_use(uses, stream) && key_of(stream) != uses.stream)
+      uses.fences.push_back(make_fence(state_t::orphaned, 0));
+  };
+  bool known = attempt(add);
+  if (!known) known = attempt(add);
+  // A device that cannot say twice over what may touch the block has failed for good. It is never reused.
+  if (!known) uses.fences.push_back(make_fence(state_t::graph, 0));
+  return std::move(uses.fences);
 }
 
 bool stream_order_t::has_passed(fence_t& fence) {
-  if (fence.held_by_graph()) return false;
-  if (fence.state == state_t::unrecorded) {
-    try_record(fence);
-  } else if (fence.state == state_t::recorded && backend_.is_done(fence.event)) {
-    fence.state = state_t::passed;
+  const bool lacks_event = fence.state == state_t::deferred || fence.state == state_t::orphaned;
+  if (lacks_event && fence.serial <= drained_) fence.state = state_t::passed;
+  if (fence.state == state_t::deferred) {
+    auto* const stream = static_cast<cudaStream_t>(pointer_to(fence.stream));
+    if (!backend_.is_capturing(stream)) record(fence, stream);
   }
+  if (fence.state == state_t::recorded) query(fence);
   return fence.state == state_t::passed;
 }
 
-bool stream_order_t::passes_soon(fence_t& fence) {
-  constexpr int polls = 16;
-  for (int i = 0; i < polls && fence.is_event(); ++i) has_passed(fence);
-  return has_passed(fence);
+void stream_order_t::query(fence_t& fence) try {
+  const auto found = attached_.find(fence.stream);
+  const bool in_line = found != attached_.end() && fence.serial > found->second.since;
+  if (!(in_line && fence.serial <= found->second.passed) && !backend_.is_done(fence.event)) return;
+  fence.state = state_t::passed;
+  if (in_line) found->second.passed = std::max(found->second.passed, fence.serial);
+} catch (const cuda_error_t& error) {
+  if (error.code() != cudaErrorCapturedEvent) throw;
+  fence.state = state_t::orphaned;  // A whole capture came and went around the recording.
 }
 
-bool stream_order_t::may_wait_for_device(cudaStream_t caller) {
-  const auto capturing = [&](const auto& attachment) { return backend_.is_capturing(attachment.first); };
-  return !backend_.is_capturing(caller) && std::ranges::none_of(attached_, capturing);
-}
-
-void stream_order_t::wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
+void stream_order_t::wait(const fences_t& fences, lock_t* lock) {
   std::vector<fence_t*> recorded;
-  std::vector<fence_t*> orphaned;
-  for (const auto& fence : fences) {
-    if (has_passed(*fence) || fence->held_by_graph()) continue;
-    if (fence->state == state_t::recorded) recorded.push_back(fence.get());
-    if (fence->state == state_t::orphaned) orphaned.push_back(fence.get());
+  bool drain = false;
+  for (const fence_ptr_t& fence : fences) {
+    if (has_passed(*fence) || fence->state == state_t::graph) continue;
+    if (fence->state == state_t::recorded) {
+      recorded.push_back(fence.get());
+    } else {
+      drain = true;
+    }
   }
-  if (!orphaned.empty() && !may_wait_for_device(caller)) orphaned.clear();
-
-  {
-    const std::unique_ptr<std::unique_lock<std::mutex>, decltype([](auto* held) { held->lock(); })> relock(
-        lock);
-    if (lock != nullptr) lock->unlock();
+  if (recorded.empty() && !drain) return;
+  const std::uint64_t start = serial_;
+  unlocked(lock, [&] {
     // A recorded fence keeps its event for life, so these reads need no lock.
     for (const fence_t* const fence : recorded) backend_.wait(fence->event);
-    if (!orphaned.empty() && !backend_.synchronize_device()) orphaned.clear();
-  }
+    if (drain) backend_.drain();
+  });
   for (fence_t* const fence : recorded) fence->state = state_t::passed;
-  for (fence_t* const fence : orphaned) fence->state = state_t::passed;
+  if (drain) drained_ = std::max(drained_, start);
 }
 
 }  // namespace gantry::detail

@@ -1,74 +1,55 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <memory>
-#include <mutex>
-#include <thread>
 #include <unordered_map>
 #include <vector>
 
-#include <gantry/alloc/backend.hpp>
-#include <gantry/context/error.hpp>
-
-#include "range.hpp"
+#include "order/lock.hpp"
+#include "streams.hpp"
 
 namespace gantry::detail {
 
-/// One handle for the legacy stream, whichever way the caller spells it.
-inline cudaStream_t canonical(cudaStream_t stream) noexcept {
-  return stream == nullptr ? cudaStreamLegacy : stream;
-}
+class stream_order_t;
 
-/// False if CUDA failed.
-bool attempt(auto call) {
-  try {
-    call();
-    return true;
-  } catch (const cuda_error_t&) {
-    return false;
-  }
-}
-
-/// Whether `stream` is known not to be capturing. For `free`, which may not throw.
-inline bool is_surely_eager(backend_t& backend, cudaStream_t stream) noexcept {
-  try {
-    return !backend.is_capturing(stream);
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
-/// Stands for the work that was queued on a stream at some moment.
+/// Stands for work that may touch memory: what a stream had queued at some moment, or a graph's launches.
 struct fence_t {
+  /// In the order of how hard each is to get past.
   enum class state_t {
-    unrecorded,  // The stream is attached, and an event will be recorded when that is possible.
-    recorded,
-    orphaned,  // The stream is out of reach, so only a wait for the whole device will do.
     passed,
+    recorded,  // An event stands for the work.
+    deferred,  // The stream is attached, and an event will be recorded when that is possible.
+    orphaned,  // The stream is out of reach, so only a wait for the whole device will do.
+    graph,     // It passes once the graph and all its instances are gone and idle.
   };
 
-  /// Whether this is the stream that `handle` names on this thread. A dead stream's reused handle matches.
-  bool is_on(cudaStream_t handle) const noexcept {
-    return stream == handle && (handle != cudaStreamPerThread || thread == std::this_thread::get_id());
-  }
-  bool held_by_graph() const noexcept { return graph_lives && graph_lives->load(); }
-  /// Whether an event stands for all of its work.
-  bool is_event() const noexcept { return state == state_t::recorded && !held_by_graph(); }
+  fence_t(stream_order_t& owner, state_t first) : order(owner), state(first) {}
+  fence_t(const fence_t&) = delete;
+  fence_t& operator=(const fence_t&) = delete;
+  ~fence_t();
 
-  cudaStream_t stream = nullptr;
-  std::thread::id thread = std::this_thread::get_id();
-  state_t state = state_t::unrecorded;
+  stream_order_t& order;
+  state_t state;
+  std::uint64_t serial = 0;  ///< When it was made or recorded, among all of its order's.
+  stream_key_t stream = 0;
   cudaEvent_t event = nullptr;
-  /// Set if the stream was capturing: the graph's launches are part of the work too.
-  std::shared_ptr<const std::atomic<bool>> graph_lives;
+  bool is_foreign = false;                        ///< Whether the event is another device's.
+  std::vector<std::function<void()>> on_release;  ///< A graph's run in `poll_graphs`.
 };
 
-using fences_t = std::vector<std::shared_ptr<fence_t>>;
+using fence_ptr_t = std::shared_ptr<fence_t>;
+using fences_t = std::vector<fence_ptr_t>;
 
-/// Knows which work may still touch a freed block. It uses a stream's handle only in a call that was given
-/// it, or while the stream is attached. The owner's lock guards it and its fences, which must die first.
+/// What is known of the work on one live block.
+struct uses_t {
+  stream_key_t stream = 0;    ///< The one that it was handed out on.
+  fences_t fences = {};       // NOLINT(readability-redundant-member-init)
+  std::uint64_t capture = 0;  ///< The one that it was handed out in, if any. No earlier work touches it.
+};
+
+/// Makes fences, and knows when they have passed. It uses a stream's handle only in a call that was given it,
+/// or while the stream is attached. The owner's lock guards it and its fences, which must die first.
 class stream_order_t {
  public:
   explicit stream_order_t(backend_t& backend) : backend_(backend) {}
@@ -76,58 +57,62 @@ class stream_order_t {
   stream_order_t& operator=(const stream_order_t&) = delete;
   ~stream_order_t();
 
-  /// True for a stream's first `attach`. `cudaStreamPerThread` names many streams, and is never attached.
-  bool attach(cudaStream_t stream);
-  /// Whether the next `detach` is the stream's last.
-  bool is_attached_once(cudaStream_t stream) const;
+  /// `cudaStreamPerThread` names many streams, and is never attached.
+  void attach(cudaStream_t stream);
   void detach(cudaStream_t stream);
-  /// Drops every attachment and note, without a touch of the streams. Returns what must pass before the
-  /// blocks that were never freed are idle.
-  fences_t abandon();
+  /// How many `attach` calls have had no `detach` yet.
+  int attachments(cudaStream_t stream) const;
+  /// Drops every attachment, without a touch of the streams. Returns a fence behind all work on the device.
+  fence_ptr_t abandon();
 
-  /// A fence behind the work on `stream` so far. No failure of CUDA stops it.
-  std::shared_ptr<fence_t> mark(cudaStream_t stream);
-  /// The same for memory that was freed before any capture now under way, whose graph does not hold it.
-  std::shared_ptr<fence_t> mark_eager(cudaStream_t stream) { return place(new_fence(stream)); }
+  /// A fence behind the work on `stream` so far, made without a call to CUDA.
+  fence_ptr_t defer(cudaStream_t stream);
+  /// Gives it an event, unless a capture is in the way. If this throws, the fence is as good as it was.
+  void record(fence_t& fence, cudaStream_t stream);
+  /// The fence of an event that the caller has recorded.
+  fence_ptr_t adopt(cudaEvent_t event, stream_key_t stream);
+  void recycle(cudaEvent_t event) noexcept;
+  void destroy(cudaEvent_t event) noexcept { backend_.destroy_event(event); }
 
-  /// Ties a block that was handed out in a capture to the graph. `idle` says that no earlier work touches it.
-  void note_captured(address_t block, cudaStream_t stream, bool idle);
-  void note_use(address_t block, cudaStream_t stream);
-  bool has_notes(address_t block) const { return notes_.contains(block); }
-  /// What must pass before a block that is now freed on `stream` is idle. Its notes are used up.
-  fences_t fences_for(address_t block, cudaStream_t stream);
+  /// For a block that is being handed out on `stream`.
+  uses_t first_use(cudaStream_t stream, bool capturing);
+  /// Adds the work on `stream` so far, and the graph that it is capturing. True if some of that work
+  /// is from before a capture.
+  bool add_use(uses_t& uses, cudaStream_t stream);
+  /// What must pass before a block that is now freed on `stream` is idle. No failure of CUDA stops it.
+  fences_t last_use(uses_t uses, cudaStream_t stream);
 
   /// Never waits.
   bool has_passed(fence_t& fence);
-  /// The same, but it polls for some microseconds, which an event may take even on an idle stream.
-  bool passes_soon(fence_t& fence);
-
-  /// False where a capture is known of, which such a wait would ruin.
-  bool may_wait_for_device(cudaStream_t caller);
-  /// Waits for all but the work of graphs and of streams that are now capturing. With `lock`, the owner's
-  /// other threads go on meanwhile. `caller` is the stream of the call that waits, if it has one.
-  void wait(const fences_t& fences, std::unique_lock<std::mutex>* lock, cudaStream_t caller);
+  /// Passes the fences of the graphs that have gone.
+  void poll_graphs();
+  /// Waits on the host for all but graphs. With `lock`, the owner's other threads go on meanwhile.
+  void wait(const fences_t& fences, lock_t* lock);
+  /// No fence so far has a higher serial.
+  std::uint64_t now() const noexcept { return serial_; }
 
  private:
   struct attachment_t {
     int count = 0;
-    std::vector<std::weak_ptr<fence_t>> unrecorded;
+    // Its events pass in order: those with serials over `since`, up to `passed`, have.
+    std::uint64_t since = 0;
+    std::uint64_t passed = 0;
+    fence_ptr_t deferred;
   };
-  struct notes_t {
-    fences_t uses;
-    std::uint64_t only_capture = 0;  // No work from before this capture touches the block.
-  };
+  struct inbox_t;
 
-  std::shared_ptr<fence_t> new_fence(cudaStream_t stream);
-  std::shared_ptr<const std::atomic<bool>> watch_graph(cudaStream_t stream, std::uint64_t capture);
-  std::shared_ptr<fence_t> place(std::shared_ptr<fence_t> fence);
-  void try_record(fence_t& fence);
+  fence_ptr_t make_fence(fence_t::state_t state, stream_key_t stream);
+  fence_ptr_t graph_of(cudaStream_t stream, std::uint64_t capture);
+  void query(fence_t& fence);
+  void prune(fences_t& fences);
 
   backend_t& backend_;
   std::vector<cudaEvent_t> spare_events_;
-  std::unordered_map<cudaStream_t, attachment_t> attached_;
-  std::unordered_map<address_t, notes_t> notes_;
-  std::map<std::uint64_t, std::shared_ptr<const std::atomic<bool>>> graphs_;
+  std::unordered_map<stream_key_t, attachment_t> attached_;
+  std::unordered_map<std::uint64_t, fence_ptr_t> graphs_;  // By capture.
+  std::shared_ptr<inbox_t> inbox_;
+  std::uint64_t serial_ = 0;
+  std::uint64_t drained_ = 0;  // The serial as the last wait for the whole device began.
 };
 
 }  // namespace gantry::detail

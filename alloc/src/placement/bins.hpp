@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace gantry::detail {
 
-/// Free ranges sorted by size, 32 bins to a doubling, under a two-level bitmap.
+/// The free lists of TLSF: ranges sorted by size, 32 bins to a doubling, under a two-level bitmap.
 class bins_t {
  public:
   bins_t() = default;
@@ -68,6 +69,13 @@ class bins_t {
     return node;
   }
 
+  /// The size of some range in the highest bin, or 0.
+  std::size_t largest() const noexcept {
+    if (summary_ == 0) return 0;
+    const std::size_t index = std::bit_width(summary_) - 1;
+    return heads_[index * 64 + std::bit_width(words_[index]) - 1]->size;
+  }
+
   /// Calls `visit` for each range of at least `size`.
   void for_each(std::size_t size, auto visit) const {
     for (std::uint32_t index = bin_of(size) / 64; index < word_count; ++index) {
@@ -120,6 +128,10 @@ class sparse_bins_t {
   }
 
   node_t* search_own_bin(std::size_t size) const noexcept { return others_.search_own_bin(size); }
+
+  std::size_t largest() const noexcept {
+    return std::max(single_ != nullptr ? single_->size : 0, others_.largest());
+  }
 
   void for_each(std::size_t size, auto visit) const {
     if (single_ != nullptr && single_->size >= size) visit(single_);

@@ -40,6 +40,14 @@ class block_table_t {
     return nullptr;
   }
 
+  bool contains(address_t address) const noexcept {
+    const node_t* node = buckets_[hash(address, shift_)];
+    while (node != nullptr && node->begin != address) node = node->next;
+    return node != nullptr;
+  }
+
+  std::size_t size() const noexcept { return count_; }
+
   std::vector<range_t> blocks() const {
     std::vector<range_t> all;
     for (const node_t* node : buckets_) {

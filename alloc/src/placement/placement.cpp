@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <tuple>
 
 namespace gantry::detail {
 
@@ -106,6 +107,36 @@ std::vector<range_t> placement_t::take_all(std::size_t least) {
   return ranges;
 }
 
+std::vector<range_t> placement_t::take_within(range_t range) {
+  std::vector<node_t*> nodes;
+  // A block that was taken out may have parted the run.
+  auto bottom = bottoms_.upper_bound(range.begin);
+  if (bottom != bottoms_.begin()) --bottom;
+  for (; bottom != bottoms_.end() && bottom->first < range.end(); ++bottom) {
+    for (node_t* node = bottom->second->above; !node->is_mark() && node->begin < range.end();
+         node = node->above) {
+      if (node->is_free() && node->overlaps(range)) nodes.push_back(node);
+    }
+  }
+  std::vector<range_t> ranges;
+  for (node_t* const node : nodes) {
+    stock_spares();
+    unbin(node);
+    const range_t whole = cut(node);
+    const address_t begin = std::max(whole.begin, range.begin);
+    const address_t end = std::min(whole.end(), range.end());
+    ranges.push_back({begin, end - begin});
+    if (whole.begin < begin) add({whole.begin, begin - whole.begin});
+    if (end < whole.end()) add({end, whole.end() - end});
+  }
+  return ranges;
+}
+
+bool placement_t::has_fit(std::size_t size) const noexcept {
+  return holes_.find(size) != nullptr || tails_.find(size) != nullptr ||
+         holes_.search_own_bin(size) != nullptr || tails_.search_own_bin(size) != nullptr;
+}
+
 std::size_t placement_t::free_below(address_t address) const {
   const auto top = tops_.find(address);
   if (top == tops_.end() || walls_.contains(address)) return 0;
@@ -116,6 +147,26 @@ std::size_t placement_t::free_above(address_t address) const {
   const auto bottom = bottoms_.find(address);
   if (bottom == bottoms_.end() || walls_.contains(address)) return 0;
   return bottom->second->above->is_free() ? bottom->second->above->size : 0;
+}
+
+void placement_t::shrink_to_fit() {
+  // A block needs at most a node, a free neighbour and two marks.
+  if (storage_.size() <= 2 + (table_.size() + bottoms_.size()) / 8) return;
+  const std::vector<range_t> free = take_all();
+  const std::vector<range_t> live = blocks();
+  const std::pair counts(peak_, allocations_);
+  table_ = {};
+  bottoms_.clear();
+  tops_.clear();
+  storage_ = decltype(storage_)();
+  spare_ = nullptr;
+  live_ = owned_ = 0;
+  for (const range_t& block : live) {
+    add(block);
+    alloc(block.size);
+  }
+  for (const range_t& range : free) add(range);
+  std::tie(peak_, allocations_) = counts;
 }
 
 void placement_t::validate() const {

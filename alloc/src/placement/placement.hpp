@@ -16,7 +16,8 @@ namespace gantry::detail {
 /// Addresses that no block may span, such as where one slab ends and the next begins.
 using walls_t = std::multiset<address_t>;
 
-/// Decides where blocks go. It is arithmetic on addresses, and knows nothing of CUDA, streams or threads.
+/// Decides where blocks go, by two-level segregated fit (TLSF; Masmano, Ripoll, Crespo and Real, 2004). It is
+/// arithmetic on addresses, and knows nothing of CUDA, streams or threads.
 ///
 /// It owns runs of adjacent addresses, each a list of nodes between two marks, in which no two free ranges
 /// touch. `alloc` and `free` split and merge in constant time. The other calls move ranges in and out.
@@ -58,17 +59,27 @@ class placement_t {
   std::optional<range_t> take(std::size_t least, std::size_t most);
   /// Gives up every free range of at least `least` bytes, the small ones first.
   std::vector<range_t> take_all(std::size_t least = block_alignment);
+  /// Gives up all that is free of `range`, in time that grows with the nodes of its runs.
+  std::vector<range_t> take_within(range_t range);
 
   /// The free bytes that `add` would merge with a range that starts, or ends, at `address`.
   std::size_t free_below(address_t address) const;
   std::size_t free_above(address_t address) const;
 
+  bool has_fit(std::size_t size) const noexcept;
+  /// The size of a free range that is within 1/32 of the largest, or 0.
+  std::size_t largest_free() const noexcept { return std::max(holes_.largest(), tails_.largest()); }
+  bool holds(address_t block) const noexcept { return table_.contains(block); }
   std::vector<range_t> blocks() const { return table_.blocks(); }
   std::size_t live_bytes() const noexcept { return live_; }
   std::size_t free_bytes() const noexcept { return owned_ - live_; }
-  std::size_t allocations() const noexcept { return allocations_; }
-  /// The most live bytes since the last call.
+  /// The blocks handed out, and the most live bytes, since the last call.
+  std::size_t take_allocations() noexcept { return std::exchange(allocations_, 0); }
   std::size_t take_peak() noexcept { return std::exchange(peak_, live_); }
+
+  /// Builds its tables anew if they were made for many times the ranges that it has now. They never shrink
+  /// otherwise.
+  void shrink_to_fit();
 
   /// Throws `std::logic_error` if an invariant is broken.
   void validate() const;
@@ -82,18 +93,18 @@ class placement_t {
   }
 
   /// Makes up to the first `size` bytes of a free range a live node.
-  node_t* split(node_t* source, std::size_t size, auto& bins) noexcept {
-    bins.erase(source);
-    if (source->size <= size) {
-      source->kind = node_t::kind_t::live;
-      return source;
+  node_t* split(node_t* range, std::size_t size, auto& bins) noexcept {
+    bins.erase(range);
+    if (range->size <= size) {
+      range->kind = node_t::kind_t::live;
+      return range;
     }
-    node_t* const block = pop_spare({source->begin, size}, node_t::kind_t::live);
-    join(source->below, block);
-    join(block, source);
-    source->begin += size;
-    source->size -= size;
-    bins.insert(source);
+    node_t* const block = pop_spare({range->begin, size}, node_t::kind_t::live);
+    join(range->below, block);
+    join(block, range);
+    range->begin += size;
+    range->size -= size;
+    bins.insert(range);
     return block;
   }
 

@@ -6,155 +6,162 @@
 #include <sstream>
 #include <utility>
 
-#include <gantry/alloc/pool.hpp>
-
 namespace gantry::detail {
 
-arena_t::arena_t(memory_space_t space, backend_t& backend, stream_order_t& order, shards_t& shards,
+arena_t::arena_t(backend_t& backend, stream_order_t& order, heaps_t* heaps,
                  std::unique_ptr<backing_t> backing, annotations_t* annotations)
-    : space_(space),
-      backend_(backend),
+    : backend_(backend),
       order_(order),
-      shards_(shards),
+      heaps_(heaps),
       backing_(std::move(backing)),
       annotations_(annotations),
-      quarantine_(backend, order),
+      quarantine_(order,
+                  [this](range_t range) {
+                    if (annotations_) annotations_->remove_block(range.begin);
+                    if (!idle_.free(range.begin)) idle_.add(range);
+                  }),
       idle_(backing_->walls()) {}
 
-void arena_t::add_loose(range_t block) {
-  loose_[block.begin] = block.size;
+arena_t::loose_t& arena_t::add_loose(range_t block, uses_t uses) {
   loose_bytes_ += block.size;
+  return loose_[block.begin] = {block.size, std::move(uses), std::nullopt};
 }
 
-bool arena_t::loosen(address_t block) {
-  update_peak();
-  if (loose_.contains(block)) return true;
-  return std::ranges::any_of(shards_.open_shards(), [&](shard_t* shard) {
-    const std::scoped_lock held(shard->lock);
-    const auto range = shard->heap.extract(block);
-    if (!range) return false;
-    add_loose(*range);
-    shard->heap.take_peak();  // Or the block would count twice.
-    return true;
+/// Makes a live block loose, which keeps its free off the warm path. Null if there is none.
+arena_t::loose_t* arena_t::loosen(address_t block) {
+  tally();
+  if (const auto found = loose_.find(block); found != loose_.end()) return &found->second;
+  heap_t* const heap = heaps_ != nullptr ? heaps_->owner(block) : nullptr;
+  if (heap == nullptr) return nullptr;
+  return heaps_->with(*heap, [&](placement_t& placement) -> loose_t* {
+    const auto range = placement.extract(block);
+    if (!range) return nullptr;
+    placement.take_peak();  // Or the block would count twice.
+    return &add_loose(*range, {heap->key});
   });
 }
 
+/// The block's clock after a use on `stream`. Nothing if its own capture may not reuse it.
+std::optional<vector_clock_t> arena_t::clock_after(const loose_t& block, cudaStream_t stream) {
+  std::uint64_t capture = 0;
+  if (block.clock) attempt([&] { capture = backend_.capture_id(stream); });
+  if (!block.clock || capture != block.uses.capture) return std::nullopt;
+  std::optional<vector_clock_t> clock = captures_.at(capture).order.position(stream);
+  if (clock) clock->join(*block.clock);
+  return clock;
+}
+
+bool arena_t::record_use(address_t block, cudaStream_t stream) {
+  loose_t* const loose = loosen(block);
+  if (loose == nullptr) return false;
+  loose->clock = clock_after(*loose, stream);
+  order_.add_use(loose->uses, stream);
+  return true;
+}
+
 bool arena_t::free(address_t block, cudaStream_t stream) {
-  if (!loosen(block)) return false;
-  const range_t range{block, loose_.extract(block).mapped()};
+  if (loosen(block) == nullptr) return false;
+  loose_t loose = std::move(loose_.extract(block).mapped());
+  const range_t range{block, loose.size};
   loose_bytes_ -= range.size;
 
-  shard_t* const shard = shards_.find(stream);
-  if (shard != nullptr && !order_.has_notes(block) && is_surely_eager(backend_, stream)) {
-    const std::scoped_lock held(shard->lock);
-    shard->heap.add(range);
+  if (heaps_ != nullptr && loose.uses.fences.empty() && order_.attachments(stream) > 0 &&
+      is_surely_eager(backend_, stream)) {
+    heaps_->lend(heap_for(stream), {range}, {});
+  } else if (auto clock = clock_after(loose, stream)) {
+    captures_.at(loose.uses.capture).add(range, stream, std::move(*clock));
+    capture_bytes_ += range.size;
   } else {
-    quarantine_.add({range}, order_.fences_for(block, stream));
-    if (annotations_) attempt([&] { collect(); });  // So that a use after the free is caught.
+    quarantine_.add({range}, order_.last_use(std::move(loose.uses), stream));
+    if (annotations_) attempt([&] { quarantine_.collect(); });  // So that a use after the free is caught.
   }
   return true;
 }
 
-void arena_t::open_shard(cudaStream_t stream) {
-  // Only the slow path makes annotations, so that they cost the warm one nothing.
-  if (annotations_ == nullptr) shards_.open(stream, backing_->walls());
+heap_t& arena_t::heap_for(cudaStream_t stream) {
+  heap_t* const heap = heaps_->find(key_of(stream));
+  if (heap != nullptr && heaps_->is_current(*heap, stream)) return *heap;
+  if (heap_t* const old = heap != nullptr ? heap : heaps_->overdue()) close(*old);
+  return heaps_->open(stream, backing_->walls());
 }
 
-void arena_t::close_shard(cudaStream_t stream) {
-  shard_t* const shard = shards_.find(stream);
-  if (shard == nullptr) return;
-  update_peak();
-  std::unique_lock held(shard->lock);
-  std::vector<range_t> ranges = empty_shard(*shard);
-  held.unlock();
-  // In a capture the graph must hold these, or a wait for the device could ruin it once the stream is gone.
-  if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark(stream)});
-}
-
-/// Closes a locked shard, makes its blocks loose, and returns its free ranges.
-std::vector<range_t> arena_t::empty_shard(shard_t& shard) {
-  shards_.close(shard);
-  std::vector<range_t> ranges = shard.heap.take_all();
-  for (const range_t& block : shard.heap.blocks()) {
-    add_loose(block);
-    shard.heap.extract(block.begin);
-  }
-  shard.heap.take_peak();
-  return ranges;
-}
-
-void arena_t::collect() {
-  quarantine_.collect([&](range_t range) {
-    if (annotations_) annotations_->remove_block(range.begin);
-    idle_.add(range);
+/// The capture that a block with these uses is being handed out in.
+capture_t& arena_t::capture_for(const uses_t& uses) {
+  const auto [entry, is_new] = captures_.try_emplace(uses.capture, backend_, backing_->walls());
+  if (!is_new) return entry->second;
+  uses.fences.front()->on_release.emplace_back([this, capture = uses.capture] {
+    for (const range_t& range : captures_.extract(capture).mapped().take_all()) {
+      idle_.add(range);
+      capture_bytes_ -= range.size;
+    }
   });
+  return entry->second;
 }
 
-/// Makes all free memory idle, except what graphs and capturing streams hold.
-void arena_t::drain(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
-  for (shard_t* const shard : shards_.open_shards()) {
-    if (backend_.is_capturing(shard->stream)) continue;
-    std::unique_lock held(shard->lock);
-    std::vector<range_t> ranges = shard->heap.take_all();
-    held.unlock();
-    if (!ranges.empty()) quarantine_.add(std::move(ranges), {order_.mark_eager(shard->stream)});
-  }
-  quarantine_.wait(lock, caller);
-  collect();
+void arena_t::close(heap_t& heap) {
+  tally();
+  const stream_key_t stream = heap.key;
+  for (const range_t& block : heaps_->close(heap, quarantine_)) add_loose(block, {stream});
 }
 
-void arena_t::trim(std::unique_lock<std::mutex>& lock) {
-  drain(&lock);
+void arena_t::close_heap(cudaStream_t stream) {
+  if (heap_t* const heap = heaps_ != nullptr ? heaps_->find(key_of(stream)) : nullptr) close(*heap);
+}
+
+void arena_t::give_back(lock_t* lock) {
+  raid_all(nullptr);
+  quarantine_.wait_for_all(lock);
   backing_->shrink(idle_);
+  futile_below_ = 0;
+
+  // The host's memory goes back too.
+  for (heap_t* const heap : heaps_ != nullptr ? heaps_->all() : std::vector<heap_t*>()) {
+    heaps_->with(*heap, [](placement_t& placement) { placement.shrink_to_fit(); });
+  }
+  idle_.shrink_to_fit();
+  loose_.rehash(0);
 }
 
-void arena_t::abandon(const fences_t& fences) {
-  while (!shards_.open_shards().empty()) quarantine_.add(empty_shard(*shards_.open_shards().back()), fences);
-  for (const auto& [begin, size] : std::exchange(loose_, {})) quarantine_.add({{begin, size}}, fences);
+void arena_t::abandon(const fence_ptr_t& fence) {
+  for (heap_t* const heap : heaps_ != nullptr ? heaps_->all() : std::vector<heap_t*>()) close(*heap);
+  for (auto& [begin, loose] : std::exchange(loose_, {})) {
+    loose.uses.fences.push_back(fence);
+    quarantine_.add({{begin, loose.size}}, std::move(loose.uses.fences));
+  }
 }
 
 bool arena_t::close() {
-  drain(nullptr);
-  backing_->shrink(idle_);
   if (backing_->reserved() > 0) return false;
   backing_->close();
   return true;
 }
 
-/// A shared counter would make the warm paths contend. So each shard keeps its own peak, and whoever changes
-/// anything else first adds them up.
-void arena_t::update_peak() {
-  std::size_t live = loose_bytes_;
-  for (shard_t* const shard : shards_.open_shards()) {
-    const std::scoped_lock held(shard->lock);
-    live += shard->heap.take_peak();
-  }
-  peak_live_ = std::max(peak_live_, std::min(live, backing_->reserved()));
+/// Whoever changes what is live outside the heaps, or needs the figures, calls this first.
+void arena_t::tally() {
+  const heaps_t::tally_t heaps = heaps_ != nullptr ? heaps_->tally() : heaps_t::tally_t{};
+  live_ = loose_bytes_ + heaps.live;
+  const std::size_t peak = std::min(loose_bytes_ + heaps.peak, backing_->reserved());
+  peak_live_ = std::max(peak_live_, peak);
+  order_.poll_graphs();
+  peak_held_ = std::max(peak_held_, (heaps.is_exact ? peak : live_) + graph_bytes());
 }
 
 allocator_stats_t arena_t::stats() {
-  update_peak();
+  tally();
   allocator_stats_t stats = backing_->stats();
-  stats.live = loose_bytes_;
-  for (shard_t* const shard : shards_.open_shards()) {
-    const std::scoped_lock held(shard->lock);
-    stats.live += shard->heap.live_bytes();
-  }
-  stats.peak_live = std::max(peak_live_, stats.live);
-  stats.allocations = loose_allocations_ + shards_.allocations();
+  stats.live = live_;
+  stats.peak_live = std::max(peak_live_, live_);
+  stats.allocations = loose_allocations_ + (heaps_ != nullptr ? heaps_->allocations() : 0);
   return stats;
 }
 
-std::string arena_t::whereabouts() const {
-  std::size_t holes = idle_.free_bytes();
-  for (shard_t* const shard : shards_.open_shards()) {
-    const std::scoped_lock held(shard->lock);
-    holes += shard->heap.free_bytes();
-  }
-  const std::size_t in_graphs = quarantine_.graph_bytes();
+std::string arena_t::whereabouts() {
+  tally();
+  const std::size_t in_use = live_ + graph_bytes() + quarantine_.work_bytes();
   std::ostringstream text;
-  text << "of what is reserved and not live, graphs hold " << in_graphs << " bytes, unfinished work holds "
-       << quarantine_.bytes() - in_graphs << ", and " << holes << " are in holes";
+  text << "of what is reserved and not live, graphs hold " << graph_bytes()
+       << " bytes, unfinished work holds " << quarantine_.work_bytes() << ", and "
+       << backing_->reserved() - std::min(in_use, backing_->reserved()) << " are in holes";
   if (backing_->limit() != no_limit) text << "; the pool may reserve " << backing_->limit();
   return text.str();
 }

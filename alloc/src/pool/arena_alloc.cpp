@@ -1,164 +1,240 @@
 // Where an arena looks for memory, and in what order.
 
 #include <algorithm>
+#include <utility>
 
 #include "pool/arena.hpp"
 
 namespace gantry::detail {
 namespace {
 
-/// The most free memory that a shard may keep from the others while the pool is within its budget.
+using lender_t = quarantine_t::lender_t;
+
+/// The most free memory that a heap may keep from the others while the pool is within its bound, and the most
+/// that all heaps together take ahead of need.
 constexpr std::size_t max_allowance = 64 * mebibyte;
 
-/// Up to this size a pool grows rather than make one stream wait for another.
-std::size_t budget(std::size_t peak_live) { return peak_live + peak_live / 4 + 256 * mebibyte; }
+/// How many busy streams one request polls.
+constexpr std::size_t patience = 4;
+
+std::size_t worth_merging(std::size_t size) { return round_up(size / 8, block_alignment); }
 
 }  // namespace
 
-address_t arena_t::alloc(std::size_t bytes, cudaStream_t stream, std::unique_lock<std::mutex>& lock) {
-  if (bytes > std::min(max_block_bytes, backing_->limit())) return 0;
-  const std::size_t size = round_up(bytes, block_alignment) + (annotations_ ? annotations_t::red_zone : 0);
-  const bool capturing = backend_.is_capturing(stream);
-  const request_t request{size, stream, space_ == memory_space_device && !capturing};
-  update_peak();
+/// Up to this size a pool grows rather than make anything wait. Then it acts as if memory had run out, and
+/// goes further only if that does not help: when every chunk has a live block in it.
+std::size_t arena_t::bound(std::size_t size) const {
+  const std::size_t peak = std::max(peak_held_, live_ + graph_bytes() + size);
+  return peak + peak / 4 +
+         240 * mebibyte;  // The manual says 256. A tally beside other threads may be a little off.
+}
 
-  address_t block = find_memory(request, lock);
-  const bool idle = block != 0;
-  if (shard_t* const shard = shards_.find(stream); block == 0 && capturing && shard != nullptr) {
-    // A capturing stream cannot be fenced, so what it freed earlier is good only in its own order.
-    const std::scoped_lock held(shard->lock);
-    if (const auto range = shard->heap.take(size, size)) block = hand_out(request, *range);
+address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock) {
+  if (request.bytes > std::min(max_block_bytes, backing_->limit())) return 0;
+  want_t wanted{round_up(request.bytes, block_alignment) + (annotations_ ? annotations_t::red_zone : 0),
+                request.stream};
+  const bool capturing = backend_.is_capturing(request.stream);
+  uses_t uses = order_.first_use(request.stream, capturing);
+  if (heaps_ != nullptr && uses.capture != 0) {
+    wanted.capture = &capture_for(uses);
+    wanted.position = wanted.capture->order.position(request.stream);
+  } else if (heaps_ != nullptr && !capturing && effort == effort_t::no_wait) {
+    wanted.heap = &heap_for(request.stream);
   }
+  tally();
+
+  const address_t block =
+      effort == effort_t::no_wait ? without_waiting(wanted) : after_waiting(wanted, effort, lock);
   if (block == 0) return 0;
-
-  if (annotations_) annotations_->add_block({block, bytes});
-  try {
-    if (capturing) order_.note_captured(block, stream, idle);
-  } catch (const std::exception&) {
-    free(block, stream);
-    throw;
-  }
+  peak_held_ = std::max(peak_held_, live_ + graph_bytes() + wanted.size);
+  if (wanted.heap != nullptr) return block;
+  loose_t& loose = add_loose({block, wanted.size}, std::move(uses));
+  if (wanted.capture != nullptr) loose.clock.emplace();
+  ++loose_allocations_;
+  if (annotations_) annotations_->add_block({block, request.bytes});
   return block;
 }
 
-address_t arena_t::find_memory(const request_t& request, std::unique_lock<std::mutex>& lock) {
-  if (shard_t* const shard = shard_of(request)) {
-    shard->allowance = std::min(shard->allowance + std::exchange(shard->lost, 0), max_allowance);
-    const std::scoped_lock held(shard->lock);
-    if (const address_t block = shard->heap.alloc(request.size)) return block;
+address_t arena_t::without_waiting(const want_t& wanted) {
+  if (heap_t* const heap = wanted.heap) {
+    heap->allowance = std::min(heap->allowance + std::exchange(heap->lost, 0), max_allowance);
   }
-  const bool over_budget = backing_->reserved() + request.size > budget(peak_live_);
-  if (const address_t block = reuse(request, over_budget ? need_t::pressing : need_t::mild)) return block;
-  if (const address_t block = grow(request)) return block;
+  const auto collect = [&] {
+    quarantine_.collect(key_of(wanted.stream), patience);
+    return fit(wanted);
+  };
+  if (const address_t block = fit(wanted)) return block;
+  if (const address_t block = collect()) return block;
+  if (const address_t block = borrow(wanted, lender_t::own_stream)) return block;
+  const bool raided = raid(wanted, need_t::mild);
+  if (const address_t block = collect()) return block;
+  if (const address_t block = collect()) return block;  // An event takes a moment even on an idle stream.
+  if (const address_t block = fit(wanted, bound(wanted.size))) return block;
 
-  // Memory has run out. From here on the host may wait.
-  if (const address_t block = reuse(request, need_t::pressing)) return block;
-  drain(&lock, request.stream);
-  if (const address_t block = from_idle(request)) return block;
-  backing_->make_room(request.size, idle_);
-  if (const address_t block = grow(request)) return block;
+  // The pool is at its bound, or memory has run out. From here on the stream may wait for others.
+  if (!raided) raid(wanted, need_t::pressing);
+  if (const address_t block = collect()) return block;
+  if (const address_t block = borrow(wanted, lender_t::any_stream)) return block;
+  // Fragments in different heaps merge only once they are in one place.
+  raid_all(wanted.heap);
+  quarantine_.collect();
+  if (const address_t block = fit(wanted)) return block;
+  if (const address_t block = borrow(wanted, lender_t::any_stream)) return block;
+  if (wanted.heap != nullptr) heaps_->lend(*wanted.heap, idle_.take_all(), {});
+  const bool is_futile = backing_->reserved() < futile_below_ && quarantine_.work_bytes() == 0;
+  return fit(wanted, is_futile ? no_limit : bound(wanted.size));
+}
 
-  // Other threads may have had the memory meanwhile, so the last try keeps them out.
-  drain(nullptr, request.stream);
-  if (const address_t block = from_idle(request)) return block;
+/// It hands out only idle memory, as a loose block, since a heap may close while the lock is released.
+address_t arena_t::after_waiting(const want_t& wanted, effort_t effort, lock_t& lock) {
+  raid_all(nullptr);
+  if (effort == effort_t::wait) {
+    const std::uint64_t start = order_.now();
+    for (bool more = true; more;) {
+      more = quarantine_.wait_for_oldest(&lock, start);
+      if (const address_t block = fit(wanted)) return block;
+    }
+    tally();
+    backing_->make_room(wanted.size, idle_, bound(wanted.size));
+    return fit(wanted, bound(wanted.size));
+  }
+  quarantine_.wait_for_all(nullptr);
+  if (const address_t block = fit(wanted)) return block;
   backing_->shrink(idle_);
-  if (const address_t block = grow(request)) return block;
-  drain(nullptr, request.stream);
+  if (const address_t block = fit(wanted, bound(wanted.size))) return block;
+  if (const address_t block = fit(wanted, no_limit)) {
+    futile_below_ = 2 * backing_->reserved() - std::min(bound(wanted.size), backing_->reserved());
+    return block;
+  }
   backing_->shrink(idle_);  // A growth that fell short must not leave the device full.
   return 0;
 }
 
-address_t arena_t::reuse(const request_t& request, need_t need) {
-  if (const address_t block = from_idle(request)) return block;
-  collect();
-  if (const address_t block = from_idle(request)) return block;
-  if (const address_t block = borrow(request, quarantine_t::lender_t::own_stream)) return block;
-
-  raid(request, need);
-  quarantine_.linger();
-  collect();
-  if (const address_t block = from_idle(request)) return block;
-  return need == need_t::pressing ? borrow(request, quarantine_t::lender_t::any_stream) : 0;
+/// A block from memory that `wanted` may use at once, or else from growth up to `ceiling` reserved bytes.
+address_t arena_t::fit(const want_t& wanted, std::size_t ceiling) {
+  if (wanted.heap != nullptr) return fit_in_heap(wanted, ceiling);
+  if (wanted.position) {
+    if (placement_t* const freed = wanted.capture->usable(wanted.size, wanted.stream, *wanted.position)) {
+      return fit_in_capture(wanted.size, *freed, ceiling);
+    }
+  }
+  return fit_in_idle(wanted.size, ceiling);
 }
 
-/// Moves memory that could serve `request` from other shards into quarantine. This is where frees get their
-/// event: one for many, and only once another stream wants the memory.
-void arena_t::raid(const request_t& request, need_t need) {
-  const auto take_from_shards = [&](auto take, bool one_is_enough) {
-    for (shard_t* const shard : shards_.open_shards()) {
-      if (shard->stream == request.stream || backend_.is_capturing(shard->stream)) continue;
-      std::unique_lock held(shard->lock);
-      if (need == need_t::mild && shard->heap.free_bytes() <= shard->allowance) continue;
-      const std::size_t before = shard->heap.free_bytes();
-      std::vector<range_t> ranges = take(shard->heap);
-      shard->lost += before - shard->heap.free_bytes();
-      held.unlock();
-      if (ranges.empty()) continue;
-      quarantine_.add(std::move(ranges), {order_.mark_eager(shard->stream)});
-      if (one_is_enough) return true;
-    }
-    return false;
-  };
+address_t arena_t::fit_in_idle(std::size_t size, std::size_t ceiling) {
+  if (!idle_.has_fit(size)) backing_->grow({size, piece_for(size), ceiling}, idle_, {});
+  return heaps_ == nullptr ? idle_.alloc(size) : idle_.take(size, size).value_or(range_t{}).begin;
+}
 
-  const auto ranges_that_fit = [&](placement_t& heap) {
+address_t arena_t::fit_in_heap(const want_t& wanted, std::size_t ceiling) {
+  heap_t& heap = *wanted.heap;
+  return heaps_->with(heap, [&](placement_t& placement) {
+    if (const address_t block = placement.alloc(wanted.size)) return block;
+    const auto add = [&](range_t range) {
+      placement.add(range);
+      heaps_->assign(range, heap);
+    };
+    const backing_t::growth_t growth{wanted.size, piece_for(wanted.size), ceiling};
+    const bool is_large = wanted.size > backing_->step();
+    if (!is_large && !idle_.has_fit(wanted.size)) backing_->grow(growth, idle_, {});
+    if (const auto range = idle_.take(wanted.size, growth.piece)) {
+      add(*range);
+    } else if (ceiling != 0) {
+      // The heap's holes and the idle ones may merge into a fit, or shorten the growth. The small ones stay
+      // idle for small blocks, which would otherwise break up large ranges.
+      std::ranges::for_each(idle_.take_all(worth_merging(wanted.size)), add);
+      if (!placement.has_fit(wanted.size)) {
+        backing_->grow(growth, placement, [&](range_t chunk) { heaps_->assign(chunk, heap); });
+      }
+    }
+    return placement.alloc(wanted.size);
+  });
+}
+
+address_t arena_t::fit_in_capture(std::size_t size, placement_t& freed, std::size_t ceiling) {
+  if (const auto range = freed.take(size, size)) {
+    capture_bytes_ -= size;
+    return range->begin;
+  }
+  // A block may start in what the capture freed and end in idle or new memory. So the large ranges join the
+  // idle ones for the search, and what is left of them must then come back.
+  capture_bytes_ -= freed.free_bytes();
+  const std::vector<range_t> lent = freed.take_all(mebibyte);
+  for (const range_t& range : lent) idle_.add(range);
+  const auto take_back = [&] {
+    for (const range_t& range : lent) {
+      for (const range_t& left : idle_.take_within(range)) freed.add(left);
+    }
+    capture_bytes_ += freed.free_bytes();
+  };
+  address_t block = 0;
+  try {
+    block = fit_in_idle(size, ceiling);
+  } catch (...) {
+    take_back();
+    throw;
+  }
+  take_back();
+  return block;
+}
+
+/// Takes parcels from the quarantine, behind waits on the device, until the block fits.
+address_t arena_t::borrow(const want_t& wanted, lender_t lender) {
+  const auto take = [&](const auto& ranges, const auto& fences) {
+    return heaps_->lend(*wanted.heap, ranges, fences);
+  };
+  while (wanted.heap != nullptr && quarantine_.lend(key_of(wanted.stream), lender, take)) {
+    if (const address_t block = fit(wanted)) return block;
+  }
+  return 0;
+}
+
+/// Sends memory that could serve `wanted` from other heaps to the quarantine. True if a range was large
+/// enough.
+bool arena_t::raid(const want_t& wanted, need_t need) {
+  if (heaps_ == nullptr) return false;
+  const auto raid_with = [&](std::size_t least, bool one_is_enough, auto take) {
+    return heaps_->donor(least, need == need_t::mild, [&](heap_t& heap) {
+      // A capturing stream cannot be fenced.
+      if (&heap == wanted.heap || (heap.is_attached && backend_.is_capturing(heap.stream))) return false;
+      return heaps_->raid(heap, take, quarantine_) && one_is_enough;
+    });
+  };
+  const auto ranges_that_fit = [&](placement_t& placement) {
     constexpr std::size_t most_ranges = 32;
     std::vector<range_t> ranges;
-    for (std::size_t wanted = piece_for(request); wanted >= request.size && ranges.size() < most_ranges;) {
-      const auto range = heap.take(request.size, wanted);
+    for (std::size_t left = piece_for(wanted.size); left >= wanted.size && ranges.size() < most_ranges;) {
+      const auto range = placement.take(wanted.size, left);
       if (!range) break;
       ranges.push_back(*range);
-      wanted -= range->size;
+      left -= range->size;
     }
     return ranges;
   };
-  if (take_from_shards(ranges_that_fit, true) || request.size <= backing_->step()) return;
+  if (raid_with(wanted.size, true, ranges_that_fit) != nullptr) return true;
+  if (wanted.size <= backing_->step()) return false;
 
   // Lesser ranges may still merge into a fit, or shorten the growth.
-  const std::size_t least = std::max(round_up(request.size / 8, block_alignment), mebibyte);
-  take_from_shards([&](placement_t& heap) { return heap.take_all(least); }, false);
+  const std::size_t least = std::max(worth_merging(wanted.size), mebibyte);
+  raid_with(least, false, [&](placement_t& placement) { return placement.take_all(least); });
+  return false;
 }
 
-address_t arena_t::grow(const request_t& request) {
-  shard_t* const shard = shard_of(request);
-  if (shard == nullptr) {
-    backing_->grow(request.size, idle_);
-    return from_idle(request);
-  }
-  const std::scoped_lock held(shard->lock);
-  // The shard's holes and the idle ones may merge into a fit, or shorten the growth.
-  for (const range_t& range : idle_.take_all()) shard->heap.add(range);
-  if (const address_t block = shard->heap.alloc(request.size)) return block;
-  backing_->grow(request.size, shard->heap);
-  return shard->heap.alloc(request.size);
+void arena_t::raid_all(const heap_t* spared) {
+  if (heaps_ == nullptr) return;
+  tally();
+  heaps_->donor(block_alignment, false, [&](heap_t& heap) {
+    if (&heap != spared)
+      heaps_->raid(heap, [](placement_t& placement) { return placement.take_all(); }, quarantine_);
+    return false;
+  });
 }
 
-address_t arena_t::from_idle(const request_t& request) {
-  const auto range = idle_.take(request.size, piece_for(request));
-  return range ? hand_out(request, *range) : 0;
-}
-
-address_t arena_t::borrow(const request_t& request, quarantine_t::lender_t lender) {
-  if (!request.ordered) return 0;
-  const auto range = quarantine_.borrow(request.size, piece_for(request), request.stream, lender);
-  if (!range) return 0;
-  if (annotations_) annotations_->remove_block(range->begin);
-  return hand_out(request, *range);
-}
-
-/// A shard takes more than it needs now, to come back less often.
-std::size_t arena_t::piece_for(const request_t& request) const {
-  return shard_of(request) != nullptr ? std::max(request.size, backing_->step()) : request.size;
-}
-
-address_t arena_t::hand_out(const request_t& request, range_t range) {
-  if (shard_t* const shard = shard_of(request)) {
-    const std::scoped_lock held(shard->lock);
-    shard->heap.add(range);
-    return shard->heap.alloc(request.size);
-  }
-  add_loose(range);
-  ++loose_allocations_;
-  return range.begin;
+/// A heap takes more than it needs now, to come back less often.
+std::size_t arena_t::piece_for(std::size_t size) const {
+  const std::size_t heaps = heaps_ != nullptr ? std::max<std::size_t>(heaps_->count(), 1) : 1;
+  const std::size_t share = round_up(max_allowance / heaps, block_alignment);
+  return std::max(size, std::min(backing_->step(), share));
 }
 
 }  // namespace gantry::detail

@@ -25,6 +25,10 @@ class driver_pool_t final : public detail::provider_t {
       pool_.reset(pool);
       std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
       check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "cudaMemPoolSetAttribute");
+      for (const int peer : backend().peers()) {
+        const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, peer}, cudaMemAccessFlagsProtReadWrite};
+        detail::succeeded(cudaMemPoolSetAccess(pool, &access, 1));  // As in `backend_t::map`.
+      }
     });
   }
 
@@ -58,8 +62,10 @@ class driver_pool_t final : public detail::provider_t {
     return released;
   }
 
+  bool trims_only_finished_frees() const override { return true; }
+
   void trim() override {
-    backend().synchronize_device();  // The driver gives back only what it knows to be idle.
+    backend().synchronize(stream_.get());
     backend().run_on_device([&] { check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo"); });
   }
 

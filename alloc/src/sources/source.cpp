@@ -1,173 +1,160 @@
 #include "sources/source.hpp"
 
 #include <array>
+#include <deque>
+#include <unordered_map>
 #include <utility>
 
 #include <gantry/context/detail/block_registry.hpp>
-#include <gantry/context/error.hpp>
 #include <gantry/context/misuse.hpp>
 
-#include "order/holders.hpp"
+#include "order/core.hpp"
 #include "order/quarantine.hpp"
-#include "order/retirement.hpp"
 #include "spaces.hpp"
 #include "tally.hpp"
 
 namespace gantry::detail {
 namespace {
 
-/// What outlives a source while a graph holds one of its blocks.
-struct holdings_t {
-  explicit holdings_t(std::unique_ptr<provider_t> source) : provider(std::move(source)) {}
-
-  void count_release(std::size_t bytes, memory_space_t space) {
-    tallies[space].now_reserved(tallies[space].reserved - bytes);
-  }
-
-  void collect() {
+struct source_core_t final : core_t {
+  explicit source_core_t(std::unique_ptr<provider_t> given)
+      : core_t(given->shared_backend()), provider(std::move(given)) {
     for (const memory_space_t space : all_spaces) {
-      freed[space].collect([&](range_t block) {
+      freed.emplace_back(order, [this, space](range_t block) {
         provider->release(pointer_to(block.begin), block.size, space);
         count_release(block.size, space);
       });
     }
   }
 
-  void drain(std::unique_lock<std::mutex>* lock, cudaStream_t caller) {
-    for (quarantine_t& quarantine : freed) quarantine.wait(lock, caller);
-    collect();
+  void count_release(std::size_t bytes, memory_space_t space) {
+    tallies[space].now_reserved(tallies[space].reserved - bytes);
+  }
+
+  address_t take(const request_t& request, effort_t effort, lock_t& lock) override {
+    tally_t& tally = tallies[index_of(request.space)];
+    if (request.bytes > max_block_bytes) return 0;
+    const bool capturing = backend->is_capturing(request.stream);
+    uses_t born = order.first_use(request.stream, capturing);
+    for (quarantine_t& quarantine : freed) {
+      if (effort != effort_t::no_wait) {
+        quarantine.wait_for_all(effort == effort_t::wait ? &lock : nullptr);
+      } else if (!capturing) {
+        quarantine.collect(key_of(request.stream), 2);
+      }
+    }
+    void* const block = provider->acquire(request.bytes, request.space, capturing ? nullptr : request.stream);
+    if (block == nullptr) return 0;
+    tally.now_reserved(tally.reserved + request.bytes);
+    tally.add(request.bytes);
+    blocks.add(block, request.bytes, request.space);
+    uses[block] = std::move(born);
+    return address_of(block);
+  }
+
+  uses_t take_uses(void* block) { return std::move(uses.extract(block).mapped()); }
+
+  void free(const block_registry_t::entry_t& entry, cudaStream_t stream) {
+    lock_t lock(mutex);
+    tallies[entry.space].live -= entry.bytes;
+    quarantine_t& quarantine = freed[entry.space];
+    uses_t known = take_uses(entry.block);
+    const bool eager = is_surely_eager(*backend, stream);
+    if (eager && known.fences.empty() &&
+        provider->release_on(entry.block, entry.bytes, entry.space, stream)) {
+      count_release(entry.bytes, entry.space);
+      if (provider->trims_only_finished_frees()) quarantine.add({}, order.last_use({}, stream));
+      return;
+    }
+    const fences_t fences = order.last_use(std::move(known), stream);
+    quarantine.add({{address_of(entry.block), entry.bytes}}, fences);
+    if (!eager) return;
+    // If CUDA fails, the block stays in quarantine for a later call.
+    attempt([&] {
+      order.wait(fences, &lock);
+      quarantine.collect();
+    });
+  }
+
+  void give_back(lock_t* lock) override {
+    for (quarantine_t& quarantine : freed) quarantine.wait_for_all(lock);
+    provider->trim();
+  }
+
+  void abandon(const fence_ptr_t& fence) override {
+    for (const auto& leak : blocks.entries()) {
+      fences_t fences = take_uses(leak.block).fences;
+      fences.push_back(fence);
+      freed[leak.space].add({{address_of(leak.block), leak.bytes}}, std::move(fences));
+    }
+  }
+
+  bool close() override { return std::ranges::all_of(freed, &quarantine_t::empty); }
+
+  std::size_t graph_bytes() const override {
+    std::size_t bytes = 0;
+    for (const quarantine_t& quarantine : freed) bytes += quarantine.graph_bytes();
+    return bytes;
+  }
+
+  allocator_stats_t stats(memory_space_t space) override {
+    allocator_stats_t stats = tallies[index_of(space)];
+    provider->amend(stats, space);
+    return stats;
   }
 
   std::unique_ptr<provider_t> provider;
-  backend_t& backend = provider->backend();
-  stream_order_t order{backend};
-  std::array<quarantine_t, all_spaces.size()> freed{{{backend, order}, {backend, order}, {backend, order}}};
+  block_registry_t blocks;
+  std::unordered_map<void*, uses_t> uses;
+  std::deque<quarantine_t> freed;  // By space.
   std::array<tally_t, all_spaces.size()> tallies;
 };
 
 class source_t final : public allocator_t {
  public:
   explicit source_t(std::unique_ptr<provider_t> provider)
-      : held_(std::make_shared<holdings_t>(std::move(provider))) {}
-
-  ~source_t() override {
-    retire([held = held_, leaks = blocks_.entries()]() mutable {
-      const fences_t fences = held->order.abandon();
-      for (const auto& leak : std::exchange(leaks, {})) {
-        held->freed[leak.space].add({{address_of(leak.block), leak.bytes}}, fences);
-      }
-      held->drain(nullptr, nullptr);
-      return std::ranges::all_of(held->freed, &quarantine_t::empty);
-    });
-  }
+      : core_(core_t::enrol(std::make_shared<source_core_t>(std::move(provider)))) {}
 
   void* alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream) override {
-    if (bytes == 0) return nullptr;
-    stream = canonical(stream);
-    tally_t& tally = held_->tallies[index_of(space)];
-    std::unique_lock lock(mutex_);
-    const bool capturing = held_->backend.is_capturing(stream);
-    if (!capturing) held_->collect();
-
-    void* block = nullptr;
-    if (bytes <= max_block_bytes) {
-      const auto acquire = [&] {
-        return held_->provider->acquire(bytes, space, capturing ? nullptr : stream);
-      };
-      const auto retry = [&] {
-        lock.unlock();
-        if (!capturing) resume_retirements();
-        lock.lock();
-        held_->drain(&lock, stream);
-        return acquire();
-      };
-      holders_t holders;
-      block = acquire();
-      if (block == nullptr) block = retry();
-      if (block == nullptr && !holders.empty() && held_->order.may_wait_for_device(stream)) {
-        lock.unlock();
-        const bool waited = holders.wait(held_->backend);
-        lock.lock();
-        if (waited) block = retry();
-      }
-    }
-    if (block == nullptr)
-      throw out_of_memory_t(space, {bytes, tally.live, tally.reserved, held_->backend.free_bytes()});
-
-    tally.now_reserved(tally.reserved + bytes);
-    try {
-      if (capturing) held_->order.note_captured(address_of(block), stream, true);
-    } catch (const std::exception&) {
-      held_->freed[space].add({{address_of(block), bytes}}, {});
-      throw;
-    }
-    tally.add(bytes);
-    blocks_.add(block, bytes, space);
-    return block;
+    return bytes == 0 ? nullptr : core_->alloc({bytes, space, canonical(stream)});
   }
 
   void free(void* block, memory_space_t space, cudaStream_t stream) noexcept override try {
-    const auto entry = block == nullptr ? std::nullopt : blocks_.remove(block, space);
-    if (!entry) return;
-    stream = canonical(stream);
-    std::unique_lock lock(mutex_);
-    held_->tallies[space].live -= entry->bytes;
-    const bool eager = is_surely_eager(held_->backend, stream);
-    if (eager && !held_->order.has_notes(address_of(block)) &&
-        held_->provider->release_on(block, entry->bytes, space, stream)) {
-      held_->count_release(entry->bytes, space);
-      return;
-    }
-    const fences_t fences = held_->order.fences_for(address_of(block), stream);
-    held_->freed[space].add({{address_of(block), entry->bytes}}, fences);
-    if (!eager) return;
-    // If CUDA fails, the block stays in quarantine for a later call.
-    attempt([&] {
-      held_->order.wait(fences, &lock, stream);
-      held_->collect();
-    });
+    const auto entry = block == nullptr ? std::nullopt : core_->blocks.remove(block, space);
+    if (entry) core_->free(*entry, canonical(stream));
   } catch (const std::exception& error) {
     report_misuse(error.what());
   }
 
   bool record_use(void* block, memory_space_t space, cudaStream_t stream) override {
     if (block == nullptr) return true;
-    if (!blocks_.contains(block, space)) refuse_use(block, space);
-    const std::scoped_lock lock(mutex_);
-    held_->order.note_use(address_of(block), canonical(stream));
+    if (!core_->blocks.contains(block, space)) refuse_use(block, space);
+    const std::scoped_lock lock(core_->mutex);
+    core_->order.add_use(core_->uses.at(block), canonical(stream));
     return true;
   }
 
   void attach(cudaStream_t stream) override {
-    const std::scoped_lock lock(mutex_);
-    held_->order.attach(canonical(stream));
+    const std::scoped_lock lock(core_->mutex);
+    core_->order.attach(canonical(stream));
   }
 
   void detach(cudaStream_t stream) noexcept override {
-    const std::scoped_lock lock(mutex_);
-    held_->order.detach(canonical(stream));
+    const std::scoped_lock lock(core_->mutex);
+    core_->order.detach(canonical(stream));
   }
 
-  void trim() override {
-    resume_retirements();
-    std::unique_lock lock(mutex_);
-    held_->drain(&lock, nullptr);
-    held_->provider->trim();
-  }
+  void trim() override { core_->trim(); }
 
   allocator_stats_t stats(memory_space_t space) override {
-    const std::scoped_lock lock(mutex_);
-    allocator_stats_t stats = held_->tallies[index_of(space)];
-    held_->provider->amend(stats, space);
-    return stats;
+    const std::scoped_lock lock(core_->mutex);
+    return core_->stats(space);
   }
 
-  std::optional<int> device() const override { return held_->backend.device(); }
+  std::optional<int> device() const override { return core_->backend->device(); }
 
  private:
-  std::mutex mutex_;
-  std::shared_ptr<holdings_t> held_;
-  block_registry_t blocks_;
+  std::shared_ptr<source_core_t> core_;
 };
 
 }  // namespace

@@ -28,11 +28,14 @@ class provider_t {
                           cudaStream_t /*stream*/) {
     return false;
   }
+  /// Whether `trim` keeps what `release_on` took back, until the host has seen an event behind it pass.
+  virtual bool trims_only_finished_frees() const { return false; }
   virtual void trim() {}
   /// Corrects the figures on reserved memory, if it caches any.
   virtual void amend(allocator_stats_t& /*stats*/, memory_space_t /*space*/) {}
 
   backend_t& backend() const noexcept { return *backend_; }
+  const std::shared_ptr<backend_t>& shared_backend() const noexcept { return backend_; }
 
  private:
   std::shared_ptr<backend_t> backend_;

@@ -6,7 +6,6 @@
 
 #include <gantry/context/error.hpp>
 
-#include "order/retirement.hpp"
 #include "private_stream.hpp"
 #include "range.hpp"
 #include "sources/source.hpp"
@@ -31,7 +30,7 @@ class virtual_memory_t final : public provider_t {
     void* const block = backend().reserve(mapped + page_);
     if (block == nullptr) return nullptr;
     try {
-      if (backend().map(block, mapped, {})) return block;
+      if (backend().map(block, mapped, peers_)) return block;
     } catch (const cuda_error_t&) {
       backend().unreserve(block, mapped + page_);
       throw;
@@ -52,6 +51,7 @@ class virtual_memory_t final : public provider_t {
 
  private:
   std::size_t page_;
+  std::vector<int> peers_ = backend().peers();
 };
 
 /// `block`, which a callback gave, unless it is misaligned.
@@ -73,12 +73,12 @@ class callbacks_t final : public provider_t {
 
   void* acquire(std::size_t bytes, memory_space_t space, cudaStream_t /*stream*/) override {
     void* block = nullptr;
-    detail::call_upstream(backend(), [&] { block = callbacks_.alloc(bytes, space); });
+    backend().run_on_device([&] { block = callbacks_.alloc(bytes, space); });
     return checked(block, bytes, space, *this);
   }
 
   void release(void* block, std::size_t bytes, memory_space_t space) override {
-    detail::call_upstream(backend(), [&] { callbacks_.free(block, bytes, space); });
+    backend().run_on_device([&] { callbacks_.free(block, bytes, space); });
   }
 
  private:
@@ -94,7 +94,7 @@ class stream_provider_t final : public provider_t {
     if (space != memory_space_device) return provider_t::acquire(bytes, space, stream);
     void* block = nullptr;
     cudaStream_t const queue = stream ? stream : stream_.get();
-    detail::call_upstream(backend(), [&] { block = callbacks_.alloc(bytes, queue); });
+    backend().run_on_device([&] { block = callbacks_.alloc(bytes, queue); });
     if (stream == nullptr) backend().synchronize(queue);
     return checked(block, bytes, space, *this);
   }
@@ -109,7 +109,7 @@ class stream_provider_t final : public provider_t {
 
   bool release_on(void* block, std::size_t bytes, memory_space_t space, cudaStream_t stream) override {
     if (space != memory_space_device) return false;
-    detail::call_upstream(backend(), [&] { callbacks_.free(block, bytes, stream); });
+    backend().run_on_device([&] { callbacks_.free(block, bytes, stream); });
     return true;
   }
 

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <utility>
-#include <vector>
 
 #include <gantry/alloc/allocator.hpp>
 #include <gantry/context/standard_context.hpp>
@@ -13,7 +10,8 @@ namespace gantry {
 /// A context whose memory comes from any allocator, which other contexts may share.
 class allocator_context_t : public standard_context_t {
  public:
-  /// Unless `options` names a device, it is the allocator's.
+  /// Unless `options` names a device, it is the allocator's. It attaches its own stream, or stream 0, and
+  /// uses any other only inside the calls that are made on it.
   explicit allocator_context_t(std::shared_ptr<allocator_t> allocator, const context_options_t& options = {});
   ~allocator_context_t() override;
 
@@ -36,13 +34,12 @@ class allocator_context_t : public standard_context_t {
  private:
   template <class Call>
   auto on_device(Call call) const;
+  void attach();
   void free_with_care(void* block, memory_space_t space, cudaStream_t queue);
 
   std::shared_ptr<allocator_t> allocator_;
   bool needs_guard_;
-  std::mutex unfreed_mutex_;
-  std::vector<std::pair<void*, memory_space_t>>
-      unfreed_;  // Their free could not wait; the destructor retries.
+  bool is_attached_ = false;
 };
 
 }  // namespace gantry

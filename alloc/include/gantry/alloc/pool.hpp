@@ -23,7 +23,7 @@ struct pool_options_t {
   bool virtual_memory = true;
   /// If set, all memory comes in slabs from here.
   std::shared_ptr<allocator_t> upstream{};
-  /// The other devices whose kernels may use mapped memory.
+  /// The devices whose kernels may use mapped memory, besides its own. With none, all that can reach it.
   std::vector<int> peers{};
 };
 // NOLINTEND(readability-redundant-member-init)
@@ -34,7 +34,7 @@ using shortage_handler_t = std::function<bool(memory_space_t, const memory_short
 
 /// A caching allocator for all three spaces, which any number of streams and threads may share.
 /// On an attached stream, a warm `alloc` or `free` of device memory takes constant time, records no event
-/// and contends with no other stream.
+/// and contends with no other stream. On any other stream, a free records one.
 class pool_t final : public allocator_t {
  public:
   explicit pool_t(pool_options_t options = {}, backend_ref_t device = current_device);

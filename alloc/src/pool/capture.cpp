@@ -1,0 +1,53 @@
+#include "pool/capture.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gantry::detail {
+
+bool capture_t::promote(stream_key_t stream) {
+  const auto branch = std::ranges::find(branches_, stream, &branch_t::stream);
+  if (branch != branches_.end()) branches_.splice(branches_.begin(), branches_, branch);
+  return branch != branches_.end();
+}
+
+void capture_t::add(range_t range, cudaStream_t stream, vector_clock_t clock) {
+  if (!promote(key_of(stream))) branches_.emplace_front(key_of(stream), walls_);
+  branches_.front().freed.emplace_back(range, std::move(clock));
+}
+
+placement_t* capture_t::usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position) {
+  promote(key_of(stream));
+  std::vector<branch_t*> followed;
+  for (branch_t& branch : branches_) {
+    if (branch.merged.free_bytes() == 0) branch.clock = {};
+    if (!position.includes(branch.clock)) continue;
+    for (; !branch.freed.empty() && position.includes(branch.freed.front().second);
+         branch.freed.pop_front()) {
+      branch.merged.add(branch.freed.front().first);
+      branch.clock.join(branch.freed.front().second);
+    }
+    if (branch.merged.has_fit(size)) return &branch.merged;
+    if (branch.merged.free_bytes() > 0) followed.push_back(&branch);
+  }
+  if (followed.empty()) return nullptr;
+
+  // Several branches' ranges may still merge into a fit.
+  branch_t& first = *followed.front();
+  for (branch_t* const other : std::span(followed).subspan(1)) {
+    for (const range_t& range : other->merged.take_all()) first.merged.add(range);
+    first.clock.join(other->clock);
+  }
+  return &first.merged;
+}
+
+std::vector<range_t> capture_t::take_all() {
+  std::vector<range_t> ranges;
+  for (branch_t& branch : std::exchange(branches_, {})) {
+    std::ranges::copy(branch.merged.take_all(), std::back_inserter(ranges));
+    for (const auto& [range, clock] : branch.freed) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "order/graph_order.hpp"
+#include "placement/placement.hpp"
+#include "streams.hpp"
+
+namespace gantry::detail {
+
+/// The device memory that one capture has both allocated and freed. Only its graph touches that, so the
+/// capture may use it again, wherever the graph orders the new block's nodes after the old one's.
+class capture_t {
+ public:
+  capture_t(backend_t& backend, const walls_t& walls) : order(backend), walls_(walls) {}
+
+  /// `clock` follows every node that uses the range.
+  void add(range_t range, cudaStream_t stream, vector_clock_t clock);
+  /// A placement of ranges that a node at `position` may use, with a fit for `size` if they have one. Null if
+  /// there are no such ranges.
+  placement_t* usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position);
+  std::vector<range_t> take_all();
+
+  graph_order_t order;
+
+ private:
+  /// One stream's frees. They merge only when a request that follows them comes, since merged ranges have one
+  /// clock between them.
+  struct branch_t {
+    explicit branch_t(stream_key_t key, const walls_t& walls) : stream(key), merged(walls) {}
+
+    stream_key_t stream;
+    std::deque<std::pair<range_t, vector_clock_t>> freed;  // The oldest first.
+    placement_t merged;
+    vector_clock_t clock;  // Of `merged`.
+  };
+
+  /// Brings the stream's branch to the front. False if it has none.
+  bool promote(stream_key_t stream);
+
+  const walls_t& walls_;
+  std::list<branch_t> branches_;
+};
+
+}  // namespace gantry::detail
