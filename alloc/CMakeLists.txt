@@ -1,8 +1,10 @@
 gantry_component(alloc
+  src/adaptors/alignment.cpp
   src/adaptors/counting_adaptor.cpp
   src/adaptors/debug_adaptor.cpp
   src/adaptors/trace_adaptor.cpp
   src/backing/backing.cpp
+  src/backing/ipc.cpp
   src/backing/mapped_backing.cpp
   src/backing/slab_backing.cpp
   src/contexts/allocator_context.cpp

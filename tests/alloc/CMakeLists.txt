@@ -6,6 +6,10 @@ target_link_libraries(test_alloc_rig PUBLIC gantry_simulator gantry_test_support
 
 # On the host, these run on the simulated device.
 gantry_test(alloc.allocators SOURCES captures.cpp conformance.cpp contexts.cpp pool.cpp streams.cpp LINK test_alloc_rig ON host gpu)
+add_executable(test_alloc_ipc_child ipc_child.cpp)
+gantry_private_settings(test_alloc_ipc_child)
+target_link_libraries(test_alloc_ipc_child PRIVATE gantry::alloc)
+add_dependencies(test_alloc_allocators test_alloc_ipc_child)
 gantry_test(alloc.simulation SOURCES program.cpp simulation.cpp LINK test_alloc_rig ON host)
 gantry_test(alloc.soak SOURCES soak.cpp LINK test_alloc_rig ON host gpu)
 gantry_test(alloc.traces SOURCES traces.cpp LINK test_alloc_rig gantry_traces ON host)

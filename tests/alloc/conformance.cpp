@@ -49,6 +49,7 @@ void for_each_allocator(const std::function<void(rig_t&, allocator_t&, bool)>& c
       {"runtime", [](device_t d) { return make_runtime_allocator(d); }},
       {"virtual memory", [](device_t d) { return make_virtual_memory_allocator(d); }},
       {"callbacks", callbacks},
+      {"aligned", [](device_t d) { return with_alignment(pool(d), 512); }},
       {"limit", [](device_t d) { return with_limit(pool(d), 1024 * mib); }},
       {"stack of adaptors",
        [](device_t d) { return with_statistics(with_trace(with_debug(pool(d), d), "/dev/null")); }}};

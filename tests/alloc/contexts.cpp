@@ -7,6 +7,7 @@
 #include <gantry/context/detail/driver.hpp>
 
 #include "rig.hpp"
+#include "support/command.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
@@ -278,11 +279,28 @@ BOOST_AUTO_TEST_CASE(graphs_replay_between_eager_calls_and_give_their_memory_bac
   }));
 }
 
-BOOST_AUTO_TEST_CASE(slabs_work_with_cuda_ipc) {
+BOOST_AUTO_TEST_CASE(another_process_opens_blocks_at_their_offsets) {
   caching_context_t context({}, {.virtual_memory = false});
-  const mem_t<char> block(mib, context);
-  cudaIpcMemHandle_t handle{};
-  BOOST_TEST(cudaIpcGetMemHandle(&handle, block.data()) == cudaSuccess);
+  const std::array blocks{set(1, 256, context), set(2, 256, context), set(3, 256, context)};
+  context.synchronize();
+  std::array handles{export_block(blocks[1].data()), export_block(blocks[2].data())};
+  const auto run_child = [&] {
+    const scratch_file_t file(std::string(reinterpret_cast<const char*>(handles.data()), sizeof(handles)));
+    const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return run_command((folder / "test_alloc_ipc_child").string() + ' ' + file.path.string());
+  };
+  const outcome_t child = run_child();
+  BOOST_TEST(child.status == 0, child.output);
+  BOOST_TEST((all_are(blocks[0], 1) && all_are(blocks[1], 2) && all_are(blocks[2], 2)));
+
+  BOOST_CHECK_EXCEPTION(open_block(handles[0]), cuda_error_t, says("in another process"));
+  handles[1].offset += 1024 * mib;
+  BOOST_TEST(run_child().has("outside its slab"));
+  caching_context_t mapped;
+  const int on_host = 0;
+  BOOST_CHECK_EXCEPTION(export_block(set(0, 256, mapped).data()), std::invalid_argument,
+                        says("virtual_memory = false"));
+  BOOST_CHECK_EXCEPTION(export_block(&on_host), std::invalid_argument, says("device memory"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

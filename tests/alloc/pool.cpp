@@ -283,6 +283,21 @@ BOOST_AUTO_TEST_CASE(the_limit_adaptor_counts_to_the_byte) {
   BOOST_TEST(device_stats(*limited).allocations == 3);
 }
 
+BOOST_AUTO_TEST_CASE(the_alignment_adaptor_aligns_every_block) {
+  const auto pool = std::make_shared<pool_t>(pool_options_t{}, device);
+  const auto aligned = with_alignment(with_alignment(pool, 1024), 4096);
+  const stream_t stream(*this, *aligned);
+  std::vector<void*> blocks(20);
+  for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = stream.written(1 + 300 * i, i);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    BOOST_TEST(reinterpret_cast<std::uintptr_t>(blocks[i]) % 4096 == 0);
+    BOOST_TEST(holds(blocks[i], 1 + 300 * i, i, stream));
+    stream.free(blocks[i]);
+  }
+  BOOST_TEST(device_stats(*pool).live == 0);
+  BOOST_CHECK_EXCEPTION(with_alignment(pool, 3000), std::invalid_argument, says("power of two"));
+}
+
 BOOST_AUTO_TEST_CASE(the_debug_adaptor_finds_overruns_and_leaks_and_poisons) {
   const misuse_log_t log;
   const auto pool = std::make_shared<pool_t>(pool_options_t{}, device);

@@ -1,8 +1,10 @@
 #include "rig.hpp"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <future>
 #include <thread>
 
@@ -144,6 +146,18 @@ void with_capture_during(const rig_t& rig, cudaStream_t stream, int begin, int l
   work();
   rig.simulator->before_call = nullptr;
   set_capturing(false);
+}
+
+scratch_file_t::scratch_file_t(const std::string& contents) {
+  static int count = 0;
+  path = std::filesystem::temp_directory_path() /
+         ("gantry-" + std::to_string(getpid()) + '-' + std::to_string(count++));
+  std::ofstream(path, std::ios::binary) << contents;
+}
+
+scratch_file_t::~scratch_file_t() {
+  std::error_code ignored;
+  std::filesystem::remove(path, ignored);
 }
 
 std::size_t host_bytes_in_use() {

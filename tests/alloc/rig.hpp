@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -87,6 +88,16 @@ std::map<std::string, int> calls_of(const rig_t& rig, const std::function<void()
 /// calls.
 void with_capture_during(const rig_t& rig, cudaStream_t stream, int begin, int length,
                          const std::function<void()>& work);
+
+/// A file that goes with its scope.
+struct scratch_file_t {
+  explicit scratch_file_t(const std::string& contents);
+  scratch_file_t(const scratch_file_t&) = delete;
+  scratch_file_t& operator=(const scratch_file_t&) = delete;
+  ~scratch_file_t();
+
+  std::filesystem::path path;
+};
 
 /// What the process has from malloc.
 std::size_t host_bytes_in_use();

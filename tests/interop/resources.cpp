@@ -51,10 +51,26 @@ BOOST_FIXTURE_TEST_CASE(a_resource_is_a_handle_to_its_allocator, pooled_t) {
   copy.deallocate(block, 1024, 8);
   BOOST_TEST(live(memory_space_host) == 0);
 
-  BOOST_CHECK_EXCEPTION(resource.allocate(8, 512), std::invalid_argument, says("up to 256"));
   BOOST_CHECK_EXCEPTION(resource.allocate(8, 24), std::invalid_argument, says("power of two"));
   BOOST_CHECK_THROW(resource.allocate(128 * mib), std::bad_alloc);
   BOOST_CHECK_EXCEPTION(resource_t<>{nullptr}, std::invalid_argument, says("null allocator"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_resource_gives_any_alignment, pooled_t) {
+  const stream_t stream(*this, *pool);
+  const cuda::stream_ref ref(static_cast<cudaStream_t>(stream));
+  void* const odd = stream.alloc(256);
+  for (const std::size_t alignment : {512, 4096, 2 << 20}) {
+    void* const block = resource_t<>(pool).allocate(ref, 1000, alignment);
+    BOOST_TEST(reinterpret_cast<std::uintptr_t>(block) % alignment == 0);
+    void* const next = stream.alloc(256);
+    BOOST_TEST(next >= static_cast<void*>(static_cast<char*>(block) + 1000));
+    stream.free(next);
+    resource_t<>(pool).deallocate(ref, block, 1000, alignment);
+    BOOST_TEST(live() == 256);
+  }
+  BOOST_CHECK_THROW(resource_t<>(pool).allocate(ref, SIZE_MAX - 100, 4096), std::bad_alloc);
+  stream.free(odd);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_synchronous_block_is_ready_for_any_stream, pooled_t, *gpu_only()) {
@@ -111,8 +127,11 @@ BOOST_AUTO_TEST_CASE(pmr_containers_hold_memory_that_both_sides_reach) {
       BOOST_TEST(from_mem(copied)[999] == 999);
       BOOST_TEST((resource == pmr_resource_t(context, space)));
       BOOST_TEST((resource != *std::pmr::new_delete_resource()));
-      BOOST_CHECK_EXCEPTION(std::ignore = resource.allocate(8, 512), std::invalid_argument,
-                            says("up to 256"));
+      const misuse_log_t log;
+      void* const page = resource.allocate(8, 4096);
+      BOOST_TEST(reinterpret_cast<std::uintptr_t>(page) % 4096 == 0);
+      resource.deallocate(page, 8, 4096);
+      BOOST_TEST(log.messages.empty());
     }
     BOOST_CHECK_EXCEPTION(pmr_resource_t(context, memory_space_device), std::invalid_argument,
                           says("pinned or managed"));

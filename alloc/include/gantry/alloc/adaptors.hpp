@@ -43,6 +43,11 @@ std::shared_ptr<allocator_t> with_statistics(std::shared_ptr<allocator_t> upstre
 /// The same, and it refuses a block that would take `live` in any one space over `bytes`.
 std::shared_ptr<allocator_t> with_limit(std::shared_ptr<allocator_t> upstream, std::size_t bytes);
 
+/// Its blocks start on multiples of `alignment`, a power of two. Each takes up to that much more from
+/// upstream.
+std::shared_ptr<allocator_t> with_alignment(const std::shared_ptr<allocator_t>& upstream,
+                                            std::size_t alignment);
+
 /// Writes each `alloc` and `free` to a CSV file for `gantry replay`. The file is whole after `trim`, and once
 /// the adaptor is gone.
 std::shared_ptr<allocator_t> with_trace(std::shared_ptr<allocator_t> upstream,

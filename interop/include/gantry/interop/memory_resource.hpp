@@ -17,9 +17,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <gantry/alloc/detail/alignment.hpp>
 #include <gantry/alloc/sources.hpp>
 #include <gantry/context/error.hpp>
-#include <gantry/interop/detail/alignment.hpp>
 
 namespace gantry {
 
@@ -33,13 +33,14 @@ class resource_t {
   }
 
   void* allocate(cuda::stream_ref stream, std::size_t bytes, std::size_t alignment = block_alignment) {
-    detail::require_alignment(alignment);
-    return allocator_->alloc(bytes, space, handle_of(stream));
+    void* const block = allocator_->alloc(detail::padded(bytes, alignment), space, handle_of(stream));
+    return detail::align_block(allocator_.get(), block, space, alignment);
   }
 
   void deallocate(cuda::stream_ref stream, void* block, std::size_t /*bytes*/,
-                  std::size_t /*alignment*/ = block_alignment) noexcept {
-    allocator_->free(block, space, handle_of(stream));
+                  std::size_t alignment = block_alignment) noexcept {
+    allocator_->free(detail::unalign_block(allocator_.get(), block, space, alignment), space,
+                     handle_of(stream));
   }
 
   /// A block that any stream may use at once. For device memory, this waits for the legacy stream.
@@ -50,7 +51,7 @@ class resource_t {
       const device_guard_t guard(resolve_device(allocator_->device().value_or(current_device)));
       check(cudaStreamSynchronize(cudaStreamLegacy), "cudaStreamSynchronize");
     } catch (const cuda_error_t&) {
-      deallocate_sync(block, bytes);
+      deallocate_sync(block, bytes, alignment);
       throw;
     }
     return block;

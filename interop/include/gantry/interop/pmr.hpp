@@ -5,8 +5,8 @@
 #include <memory_resource>
 #include <stdexcept>
 
+#include <gantry/alloc/detail/alignment.hpp>
 #include <gantry/context/abstract_context.hpp>
-#include <gantry/interop/detail/alignment.hpp>
 
 namespace gantry {
 
@@ -23,12 +23,12 @@ class pmr_resource_t final : public std::pmr::memory_resource {
 
  private:
   void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-    detail::require_alignment(alignment);
-    return context_->alloc(std::max<std::size_t>(bytes, 1), space_);  // The standard forbids null.
+    bytes = detail::padded(std::max<std::size_t>(bytes, 1), alignment);  // The standard forbids null.
+    return detail::align_block(context_, context_->alloc(bytes, space_), space_, alignment);
   }
 
-  void do_deallocate(void* block, std::size_t /*bytes*/, std::size_t /*alignment*/) override {
-    context_->free(block, space_);
+  void do_deallocate(void* block, std::size_t /*bytes*/, std::size_t alignment) override {
+    context_->free(detail::unalign_block(context_, block, space_, alignment), space_);
   }
 
   bool do_is_equal(const memory_resource& other) const noexcept override {
