@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
+#include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <fstream>
+#include <system_error>
 
 #include <gantry/alloc.hpp>
 
@@ -71,6 +74,9 @@ void report(const std::string& name, const trace_t& trace, traces::player_t& pla
 }
 
 void replay(replay_options_t options) {
+  if (std::error_code unknown; std::filesystem::equivalent(options.svg, options.trace, unknown)) {
+    throw std::runtime_error("gantry: --svg names the trace itself, which it would overwrite");
+  }
   const trace_t trace = traces::read_trace(options.trace);
   const bool real = !options.simulate && device_count() > 0;
   if (!real && std::ranges::count(options.allocators, "driver-pool") > 0) {
@@ -108,6 +114,9 @@ void replay(replay_options_t options) {
     if (!(std::ofstream(options.svg) << svg << std::flush))
       throw std::runtime_error("gantry: cannot write " + options.svg);
   }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "gantry: cannot write the report");
+  }
   if (failures > 0)
     throw std::runtime_error(fmt::format("gantry: {} allocator(s) did not finish the trace", failures));
 }
@@ -118,14 +127,20 @@ void add_replay_command(CLI::App& app) {
   const auto options = std::make_shared<replay_options_t>();
   CLI::App* const command =
       app.add_subcommand("replay", "Replay an allocation trace, and report time and memory");
-  command->add_option("trace", options->trace, "A CSV file with the columns op, id and bytes")->required();
+  command
+      ->add_option("trace", options->trace, "A CSV file with the columns op, id and bytes, or a log of RMM's")
+      ->required();
   command->add_option("--svg", options->svg, "Draw the first allocator's bytes over time and address map")
       ->type_name("FILE");
   command->add_option("--allocator", options->allocators, "Replay on this one; may be repeated")
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"pool", "slabs", "driver-pool", "runtime", "virtual-memory"}));
   command->add_option("--limit", options->limit, "Cap each memory space, as in 12GiB")
-      ->transform(CLI::AsSizeValue(true));
+      ->transform(CLI::AsSizeValue(true))
+      ->transform([](const std::string& size) {  // The last that is added runs first.
+        if (size.find('-') != std::string::npos) throw CLI::ValidationError("it cannot be negative");
+        return size;
+      });
   command->add_flag("--simulate", options->simulate, "Use the simulated device even where there is a GPU");
   command->callback([options] { replay(*options); });
 }

@@ -13,7 +13,8 @@ add_dependencies(test_alloc_allocators test_alloc_ipc_child)
 gantry_test(alloc.simulation SOURCES program.cpp simulation.cpp LINK test_alloc_rig ON host)
 gantry_test(alloc.soak SOURCES soak.cpp LINK test_alloc_rig ON host gpu)
 gantry_test(alloc.traces SOURCES traces.cpp LINK test_alloc_rig gantry_traces ON host)
-target_compile_definitions(test_alloc_traces PRIVATE GANTRY_TRACES="${PROJECT_SOURCE_DIR}/bench/traces")
+target_compile_definitions(test_alloc_traces PRIVATE GANTRY_TRACES="${PROJECT_SOURCE_DIR}/bench/traces"
+                           GANTRY_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 
 # The simulation again, with the allocators compiled in under each of these.
 set(GANTRY_TEST_SANITIZERS "" CACHE STRING "Values of -fsanitize for the allocator simulation, as address,undefined;thread")
@@ -57,6 +58,8 @@ if(GANTRY_COMPUTE_SANITIZER)
 endif()
 
 if(GANTRY_BUILD_TOOLS)
+  target_compile_definitions(test_alloc_traces PRIVATE GANTRY_COMMAND="$<TARGET_FILE:gantry_command>")
+  add_dependencies(test_alloc_traces gantry_command)
   set(replay gantry_command replay ${PROJECT_SOURCE_DIR}/bench/traces/llama_generate.csv --allocator pool)
   add_test(NAME alloc.replay COMMAND ${replay})
   add_test(NAME alloc.replay_short COMMAND ${replay} --limit 1GiB)

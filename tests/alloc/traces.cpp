@@ -1,13 +1,13 @@
 // Recording, reading and drawing traces, and the pool's footprint on them.
 
-#include <unistd.h>
-
 #include <boost/property_tree/xml_parser.hpp>
 
 #include <cmath>
 #include <random>
 
 #include "rig.hpp"
+#include "support/command.hpp"
+#include "traces/csv.hpp"
 #include "traces/picture.hpp"
 
 using namespace gantry;
@@ -80,18 +80,17 @@ BOOST_AUTO_TEST_CASE(the_footprint_is_tight_on_generated_traces) {
 }
 
 BOOST_AUTO_TEST_CASE(a_recording_reads_back) {
-  const auto file = std::filesystem::temp_directory_path() / ("gantry-" + std::to_string(getpid()) + ".csv");
+  const scratch_file_t file("");
   const rig_t rig;
   {
-    const auto recorder = with_trace(make_runtime_allocator(rig.device), file);
+    const auto recorder = with_trace(make_runtime_allocator(rig.device), file.path);
     const stream_t a(rig, *recorder);
     const stream_t b(rig, *recorder);
     void* const block = a.alloc(1'000'000);
     b.alloc(7, memory_space_host);
     b.free(block);
   }
-  const trace_t trace = read_trace(file);
-  std::filesystem::remove(file);
+  const trace_t trace = read_trace(file.path);
   BOOST_TEST(outline(trace) == "+1000000 +7 -1000000");
   BOOST_TEST((trace.streams == 2 && trace.steps[0].stream == 0 && trace.steps[2].stream == 1));
   BOOST_TEST((trace.peak_live == std::array<std::size_t, 3>{1'000'000, 7, 0}));
@@ -110,10 +109,82 @@ BOOST_AUTO_TEST_CASE(files_saved_again_read_the_same) {
            "sep=;\nJob\n\n Bytes;ID;Op;X\n1.048.576;0;ALLOC;\"a;b\"\n4.000;1;Alloc\n1.048.576,00;0;free",
            "\"op\",\"id\",\"bytes\"\n\"alloc\",\"0\",\"1,048,576\"\nalloc,1,\"4,000\"\nfree,0,1048576.0\n",
            "op,id,bytes,stream,space\nalloc,f,1048576,a,device\nalloc,b,4000.000,a,\nfree,F,,b,device",
-           utf16}) {
+           "op,id,bytes\nalloc,aB3x,1048576\nalloc,Ab3X,4000\nfree,aB3x,1048576",
+           "\"Job\nop,id,bytes,\"a\nb\"\nalloc,0,1048576,\"x\r\n\"\"y\"\", z\"\nalloc,1,4000,say "
+           "\"a,b\"\nfree,0,",
+           "op,id,bytes,note\nalloc,0,1048576,\"\nalloc,1,4000,\"\nfree,0,,\"open", utf16}) {
     BOOST_TEST(outline(parse(text)) == "+1048576 +4000 -1048576", text);
   }
 }
+
+BOOST_AUTO_TEST_CASE(a_trace_of_the_first_release_opens_whole) {
+  const trace_t trace = read_trace(GANTRY_SAMPLES "/release_1.csv");
+  BOOST_TEST(outline(trace) == "+1 +1000 +5368709120 +4096 +777 -1000 +256 -5368709120 -4096 -1 +3 -256");
+  BOOST_TEST((trace.streams == 4 && trace.leftovers.size() == 2));
+  BOOST_TEST((trace.peak_live == std::array<std::size_t, 3>{5'368'710'121, 4096, 777}));
+}
+
+BOOST_AUTO_TEST_CASE(a_log_of_rmms_reads_as_it_is) {
+  const trace_t trace = read_trace(GANTRY_SAMPLES "/rmm_log.csv");
+  BOOST_TEST(outline(trace) == "+1000 +4096 -1000 +512 +64 -4096 -512");
+  std::string streams;
+  for (const step_t& step : trace.steps) streams += std::to_string(step.stream);
+  BOOST_TEST(streams == "0102312");
+  BOOST_CHECK_EXCEPTION(parse("Thread,Time,Action,Pointer,Size,Stream\n1,0,grow,0x10,8,0"),
+                        std::runtime_error, says("line 2: the action 'grow' is not allocate or free"));
+}
+
+BOOST_AUTO_TEST_CASE(quotes_enclose_a_cell_or_are_plain_text) {
+  BOOST_TEST(parse_row(" \"a,\"\"b\"\"\" ,\"c\"d,,\"e\r\nf", ',').cells ==
+             (cells_t{"a,\"b\"", "\"c\"d", "", "\"e"}));
+  const trace_t trace = parse("op,id,bytes,note,space,more\nalloc,0,8,5\" disk,host,3\" tape");
+  BOOST_TEST(trace.peak_live[memory_space_host] == 8);
+}
+
+BOOST_AUTO_TEST_CASE(long_files_read_whole_and_endless_ones_are_refused) {
+  std::string text = "op,id,bytes,note\r\n";
+  for (int i = 0; i < 30'000; ++i)
+    text += "alloc," + std::to_string(i) + ",1,\"" + std::string(i % 90, 'x') + "\n\"\r\n";
+  std::string utf16 = "\xfe\xff";
+  for (const char c : text) utf16 += c == 'x' ? std::string("\xd8\x3d\xde\x01") : std::string{'\0', c};
+  for (const std::string& file : {text, utf16}) {
+    const trace_t trace = parse(file);
+    BOOST_TEST((trace.steps.size() == 30'000 && trace.steps.back().line == 60'000));
+  }
+  const auto is_refused = [](const auto& read, const std::string& fault) {
+    BOOST_CHECK_EXCEPTION(read(), std::runtime_error, [&](const std::exception& error) {
+      return says(fault)(error) && std::string_view(error.what()).size() < 200;
+    });
+  };
+  is_refused([] { return read_trace("/dev/zero"); }, "line 1: the row is longer than 1 MiB");
+  is_refused([] { return read_trace("/proc/self/mem"); }, "cannot read it: Input/output error");
+  is_refused([] { return read_trace("/"); }, "Is a directory");
+  is_refused([&] { return parse(utf16 + 'x'); }, "starts as UTF-16, but is not");
+  is_refused([&] { return parse(std::string(2 * mib, '\n') + text); }, "no header in its first MiB");
+  is_refused([&] { return parse(text + std::string(2 * mib, 'x')); }, "line 60002: the row is longer");
+  const std::string cell(100'000, '7');
+  for (const std::string& row : {cell, "free," + cell, "alloc,1," + cell, "alloc,1,8," + cell}) {
+    is_refused([&] { return parse("op,id,bytes,space\n" + row); }, "777...");
+  }
+}
+
+#ifdef GANTRY_COMMAND
+BOOST_AUTO_TEST_CASE(the_command_refuses_what_would_do_harm) {
+  const scratch_file_t file("op,id,bytes\nalloc,0,8\n");
+  const std::string replay = GANTRY_COMMAND " replay --simulate ";
+  const auto fails = [](const std::string& command, const std::string& fault) {
+    const outcome_t outcome = run_command(command);
+    BOOST_TEST((outcome.status != 0 && outcome.has(fault)), command << ": " << outcome.output);
+  };
+  const std::string path = file.path.string();
+  fails(replay + path + " --svg /." + path, "names the trace itself");
+  BOOST_TEST(outline(read_trace(path)) == "+8");
+  fails(replay + path + " --limit -5", "cannot be negative");
+  fails(replay + path + " > /dev/full", "cannot write the report");
+  fails("ulimit -v 100000; (echo op,id,bytes; seq -f alloc,%.0f,1 9999999) | " + replay + "/dev/stdin",
+        "does not fit in memory");
+}
+#endif
 
 BOOST_AUTO_TEST_CASE(a_bad_row_is_refused_with_its_line) {
   for (const auto& [row, fault] : std::vector<std::pair<std::string, std::string>>{

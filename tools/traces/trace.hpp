@@ -32,7 +32,8 @@ struct trace_t {
   std::size_t allocations() const { return (steps.size() + leftovers.size()) / 2; }
 };
 
-/// Both throw `std::runtime_error`, with the line number for a bad row.
+/// Both read Gantry's traces and RMM's logs, and throw `std::runtime_error`, with the line number for a bad
+/// row.
 trace_t parse_trace(std::string text, const std::string& name);
 trace_t read_trace(const std::filesystem::path& file);
 
