@@ -1,8 +1,18 @@
 include(${PROJECT_SOURCE_DIR}/tools/traces/traces.cmake)
+include(rmm.cmake)
 
-gantry_bench(alloc SOURCES cases.cpp cub_peer.cu peers.cpp)
+gantry_bench(alloc SOURCES cases.cpp cub_peer.cu peers.cpp streams.cpp)
 target_link_libraries(bench_alloc_cases PUBLIC gantry_traces ${CMAKE_DL_LIBS})
 target_compile_definitions(bench_alloc_cases PRIVATE GANTRY_TRACES="${PROJECT_SOURCE_DIR}/bench/traces")
+
+if(GANTRY_RMM_WHEELS)
+  add_library(bench_rmm STATIC rmm_peer.cpp)
+  gantry_private_settings(bench_rmm)
+  gantry_use_rmm(bench_rmm)
+  target_link_libraries(bench_rmm PRIVATE gantry::context)
+  target_link_libraries(bench_alloc_cases PUBLIC bench_rmm)
+  target_compile_definitions(bench_alloc_cases PRIVATE GANTRY_HAS_RMM)
+endif()
 
 # PyTorch's allocator is a peer where python3 has a CUDA build of it. It is a module that the benchmarks load
 # from their own folder, so that they run without it too.
@@ -15,7 +25,6 @@ if(EXISTS "${GANTRY_TORCH_DIR}/include/c10/core/AllocatorConfig.h")
   add_library(bench_torch MODULE torch_peer.cpp)
   gantry_private_settings(bench_torch)
   target_compile_features(bench_torch PRIVATE cxx_std_20)
-  target_include_directories(bench_torch PRIVATE ${PROJECT_SOURCE_DIR}/alloc/include ${PROJECT_SOURCE_DIR}/context/include)
   target_include_directories(bench_torch SYSTEM PRIVATE ${GANTRY_TORCH_DIR}/include ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(bench_torch PRIVATE ${GANTRY_TORCH_DIR}/lib/libc10_cuda.so ${GANTRY_TORCH_DIR}/lib/libc10.so)
   set_target_properties(bench_torch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -5,11 +5,7 @@
 #include <deque>
 #include <future>
 
-#include <gantry/alloc.hpp>
-
-#include "churn.hpp"
-#include "peers.hpp"
-#include "support/bench.hpp"
+#include "targets.hpp"
 #include "traces/trace.hpp"
 
 namespace gantry::bench {
@@ -17,58 +13,6 @@ namespace {
 
 using traces::step_t;
 using traces::trace_t;
-
-constexpr effort_t effort{.samples = 15, .seconds = 0.1};
-
-/// Gantry, as a primitive sees it.
-struct ours_t {
-  void* alloc(std::size_t bytes) const { return context->alloc(bytes, memory_space_device); }
-  void free(void* block) const { context->free(block, memory_space_device); }
-
-  std::unique_ptr<context_t> context;
-};
-
-struct theirs_t {
-  void* alloc(std::size_t bytes) const { return allocator->alloc(bytes, memory_space_device, stream); }
-  void free(void* block) const { allocator->free(block, memory_space_device, stream); }
-
-  allocator_t* allocator;
-  cudaStream_t stream;
-};
-
-/// Each of these makes a cold allocator, and calls `measure(allocator, targets)` with a target for each
-/// stream.
-double on_ours(const pool_options_t& options, int streams, auto measure) {
-  const auto pool = std::make_shared<pool_t>(options);
-  std::vector<ours_t> targets(streams);
-  for (ours_t& target : targets) target.context = std::make_unique<allocator_context_t>(pool);
-  return measure(*pool, targets);
-}
-
-double on_theirs(const peer_t& peer, int streams, auto measure) {
-  std::vector<detail::unique_stream_t> owned(streams);
-  const auto allocator = peer.make();
-  std::vector<theirs_t> targets;
-  for (auto& stream : owned) {
-    stream = detail::make_stream(cudaStreamDefault);
-    targets.push_back({allocator.get(), stream.get()});
-  }
-  return measure(*allocator, targets);
-}
-
-void compare(case_t& c, int streams, auto measure) {
-  c.ours("gantry", on_ours({}, streams, measure));
-  for (const peer_t& peer : allocator_peers()) c.peer(peer.name, on_theirs(peer, streams, measure));
-}
-
-/// The seconds for one free and one alloc.
-double time_churn(auto& target, int live) {
-  constexpr int pairs = 1 << 15;  // Too many for a branch predictor to learn.
-  churn_t churn(target, live, pairs, 1);
-  const double seconds = sampled([&] { return wall_seconds([&] { churn.run(); }); }, effort);
-  churn.check();
-  return seconds / pairs;
-}
 
 /// The same, as each of several threads sees it while all run at once.
 template <class Target>
@@ -99,7 +43,7 @@ double time_churn_in_threads(std::vector<Target>& targets, int live) {
 double time_pass(const trace_t& trace, auto& target) {
   struct steps_t {
     void* alloc(const step_t& step) const { return inner.alloc(step.bytes); }
-    void free(void* block, const step_t& /*step*/) const { inner.free(block); }
+    void free(void* block, const step_t& step) const { inner.free(block, step.bytes); }
     decltype(target) inner;
   };
   std::vector<void*> slots(trace.slots);
@@ -114,19 +58,22 @@ trace_t load(const std::string& name) {
   return traces::read_trace(fmt::format("{}/{}.csv", folder != nullptr ? folder : GANTRY_TRACES, name));
 }
 
-double footprint(allocator_t& allocator, const trace_t& trace) {
-  return 1.0 * allocator.stats(memory_space_device).peak_reserved / trace.peak_live[memory_space_device];
+std::size_t peak_reserved(allocator_t& ours) { return ours.stats(memory_space_device).peak_reserved; }
+std::size_t peak_reserved(peer_allocator_t& theirs) { return theirs.peak_reserved(); }
+
+double footprint(auto& allocator, const trace_t& trace) {
+  return 1.0 * peak_reserved(allocator) / trace.peak_live[memory_space_device];
 }
 
 void warm_trace(case_t& c, const trace_t& trace) {
-  compare(c, 1, [&](allocator_t& /*allocator*/, auto& targets) {
+  compare(c, 1, [&](auto& /*allocator*/, auto& targets) {
     return sampled([&] { return time_pass(trace, targets[0]); }, effort) / trace.allocations();
   });
 }
 
 void cold_trace(case_t& c, const trace_t& trace) {
   double ratio = 0;
-  const auto measure = [&](allocator_t& allocator, auto& targets) {
+  const auto measure = [&](auto& allocator, auto& targets) {
     const double seconds = time_pass(trace, targets[0]);
     ratio = footprint(allocator, trace);
     return seconds;
@@ -135,6 +82,7 @@ void cold_trace(case_t& c, const trace_t& trace) {
   c.ours("gantry", sampled([&] { return on_ours({}, 1, measure); }, few));
   c.our_figure("reserved/live", "gantry", ratio);
   for (const peer_t& peer : allocator_peers()) {
+    if (peer.preallocates) continue;
     c.peer(peer.name, sampled([&] { return on_theirs(peer, 1, measure); }, few));
     c.peer_figure("reserved/live", peer.name, ratio);
   }
@@ -144,7 +92,7 @@ void capped_trace(case_t& c, const trace_t& trace) {
   const auto limit = static_cast<std::size_t>(1.03 * trace.peak_live[memory_space_device]) + (64 << 20);
   c.ours("gantry", on_ours({.limit = limit}, 1, [&](allocator_t& pool, auto& targets) {
            const double seconds = time_pass(trace, targets[0]);
-           require(pool.stats(memory_space_device).peak_reserved <= limit, "the limit");
+           require(peak_reserved(pool) <= limit, "the limit");
            c.our_figure("reserved/live", "gantry", footprint(pool, trace));
            return seconds;
          }));
@@ -153,12 +101,11 @@ void capped_trace(case_t& c, const trace_t& trace) {
 const registrar_t cases([] {
   for (const int live : {1, 1'000, 20'000}) {
     add_case(fmt::format("alloc/pair/{}_live", live), [=](case_t& c) {
-      compare(c, 1, [&](allocator_t& /*allocator*/, auto& targets) { return time_churn(targets[0], live); });
+      compare(c, 1, [&](auto& /*allocator*/, auto& targets) { return time_churn(targets[0], live); });
     });
   }
   add_case("alloc/pair/8_threads", [](case_t& c) {
-    compare(c, 8,
-            [](allocator_t& /*allocator*/, auto& targets) { return time_churn_in_threads(targets, 100); });
+    compare(c, 8, [](auto& /*allocator*/, auto& targets) { return time_churn_in_threads(targets, 100); });
   });
   for (const std::string name : {"gpt2_train", "llama_generate", "dataframe_ops"}) {
     add_case("alloc/pair/" + name, [=](case_t& c) { warm_trace(c, load(name)); });

@@ -20,30 +20,32 @@ class churn_t {
     const auto size = [&] {
       return static_cast<std::uint32_t>(std::exp2(std::uniform_real_distribution(8.0, 22.0)(random)));
     };
-    for (int i = 0; i < live; ++i) blocks_.push_back(target_.alloc(sizes_.emplace_back(size())));
-    for (int i = 0; i < pairs; ++i) {
-      const turn_t& turn = turns_.emplace_back(turn_t{static_cast<std::uint32_t>(random() % live), size()});
-      sizes_[turn.slot] = turn.bytes;
+    for (int i = 0; i < live; ++i) {
+      const std::uint32_t bytes = size();
+      blocks_.emplace_back(target_.alloc(bytes), bytes);
     }
+    for (int i = 0; i < pairs; ++i) turns_.push_back({static_cast<std::uint32_t>(random() % live), size()});
     run();
   }
   churn_t(const churn_t&) = delete;
   churn_t& operator=(const churn_t&) = delete;
   ~churn_t() {
-    for (void* const block : blocks_) target_.free(block);
+    for (const auto& [block, bytes] : blocks_) target_.free(block, bytes);
   }
 
   void run() {
     for (const turn_t& turn : turns_) {
-      target_.free(blocks_[turn.slot]);
-      blocks_[turn.slot] = target_.alloc(turn.bytes);
+      auto& [block, bytes] = blocks_[turn.slot];
+      target_.free(block, bytes);
+      bytes = turn.bytes;
+      block = target_.alloc(bytes);
     }
   }
 
   void check() const {
     std::vector<std::pair<std::uintptr_t, std::size_t>> spans(blocks_.size());
     for (std::size_t i = 0; i < spans.size(); ++i)
-      spans[i] = {reinterpret_cast<std::uintptr_t>(blocks_[i]), sizes_[i]};
+      spans[i] = {reinterpret_cast<std::uintptr_t>(blocks_[i].first), blocks_[i].second};
     std::ranges::sort(spans);
     const auto overlap = [](const auto& a, const auto& b) { return a.first + a.second > b.first; };
     require(spans.front().first != 0 && std::ranges::adjacent_find(spans, overlap) == spans.end(),
@@ -57,8 +59,7 @@ class churn_t {
   };
 
   Target& target_;
-  std::vector<void*> blocks_;
-  std::vector<std::uint32_t> sizes_;  // As a run leaves them.
+  std::vector<std::pair<void*, std::size_t>> blocks_;
   std::vector<turn_t> turns_;
 };
 

@@ -8,23 +8,21 @@
 namespace gantry::bench {
 namespace {
 
-class cub_cache_t final : public allocator_t {
+class cub_cache_t final : public peer_allocator_t {
  public:
-  void* alloc(std::size_t bytes, memory_space_t /*space*/, cudaStream_t stream) override {
+  void* alloc(std::size_t bytes, cudaStream_t stream) override {
     void* block = nullptr;
     check(cache_.DeviceAllocate(device_, &block, bytes, stream), "DeviceAllocate");
     return block;
   }
 
-  void free(void* block, memory_space_t /*space*/, cudaStream_t /*stream*/) noexcept override {
+  void free(void* block, std::size_t /*bytes*/, cudaStream_t /*stream*/) override {
     cache_.DeviceFree(device_, block);
   }
 
   /// With no cap it gives nothing back, so what it holds is its peak.
-  allocator_stats_t stats(memory_space_t /*space*/) override {
-    allocator_stats_t stats;
-    stats.peak_reserved = cache_.cached_bytes[device_].live + cache_.cached_bytes[device_].free;
-    return stats;
+  std::size_t peak_reserved() override {
+    return cache_.cached_bytes[device_].live + cache_.cached_bytes[device_].free;
   }
 
  private:
@@ -34,6 +32,6 @@ class cub_cache_t final : public allocator_t {
 
 }  // namespace
 
-std::unique_ptr<allocator_t> make_cub_cache() { return std::make_unique<cub_cache_t>(); }
+std::unique_ptr<peer_allocator_t> make_cub_cache() { return std::make_unique<cub_cache_t>(); }
 
 }  // namespace gantry::bench

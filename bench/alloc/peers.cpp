@@ -12,7 +12,7 @@ namespace gantry::bench {
 namespace {
 
 /// The driver's pool with nothing around it, where Gantry's source on it also checks frees and captures.
-class malloc_async_t final : public allocator_t {
+class malloc_async_t final : public peer_allocator_t {
  public:
   malloc_async_t() {
     check(cudaDeviceGetDefaultMemPool(&pool_, resolve_device(current_device)), "cudaDeviceGetDefaultMemPool");
@@ -25,20 +25,20 @@ class malloc_async_t final : public allocator_t {
     cudaMemPoolTrimTo(pool_, 0);
   }
 
-  void* alloc(std::size_t bytes, memory_space_t /*space*/, cudaStream_t stream) override {
+  void* alloc(std::size_t bytes, cudaStream_t stream) override {
     void* block = nullptr;
     check(cudaMallocAsync(&block, bytes, stream), "cudaMallocAsync");
     return block;
   }
 
-  void free(void* block, memory_space_t /*space*/, cudaStream_t stream) noexcept override {
+  void free(void* block, std::size_t /*bytes*/, cudaStream_t stream) override {
     cudaFreeAsync(block, stream);
   }
 
-  allocator_stats_t stats(memory_space_t /*space*/) override {
+  std::size_t peak_reserved() override {
     std::uint64_t peak = 0;
     check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemHigh, &peak), "cudaMemPoolGetAttribute");
-    return {.peak_reserved = peak};
+    return peak;
   }
 
  private:
@@ -56,9 +56,9 @@ void add_torch(std::vector<peer_t>& peers) {
     fmt::print("(PyTorch's allocator is left out: {})\n", dlerror());  // NOLINT(concurrency-mt-unsafe)
     return;
   }
-  const auto make = reinterpret_cast<allocator_t* (*)(bool)>(dlsym(module, "make_torch_allocator"));
-  peers.push_back({"torch", [make] { return std::unique_ptr<allocator_t>(make(false)); }});
-  peers.push_back({"torch expandable", [make] { return std::unique_ptr<allocator_t>(make(true)); }});
+  const auto make = reinterpret_cast<peer_allocator_t* (*)(bool)>(dlsym(module, "make_torch_allocator"));
+  peers.push_back({"torch", [make] { return std::unique_ptr<peer_allocator_t>(make(false)); }});
+  peers.push_back({"torch expandable", [make] { return std::unique_ptr<peer_allocator_t>(make(true)); }});
 }
 
 }  // namespace
@@ -68,6 +68,11 @@ const std::vector<peer_t>& allocator_peers() {
     std::vector<peer_t> all{{"cudaMallocAsync", [] { return std::make_unique<malloc_async_t>(); }},
                             {"cub", make_cub_cache}};
     add_torch(all);
+#ifdef GANTRY_HAS_RMM
+    add_rmm(all);
+#else
+    fmt::print("(RMM's allocators are left out: GANTRY_RMM_WHEELS is not set)\n");
+#endif
     return all;
   }();
   return peers;

@@ -6,13 +6,13 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 
-#include <gantry/alloc/allocator.hpp>
+#include "peers.hpp"
 
 namespace {
 
 namespace cache = c10::cuda::CUDACachingAllocator;
 
-class torch_allocator_t final : public gantry::allocator_t {
+class torch_allocator_t final : public gantry::bench::peer_allocator_t {
  public:
   explicit torch_allocator_t(bool expandable) {
     cache::init(c10::cuda::device_count());
@@ -23,16 +23,16 @@ class torch_allocator_t final : public gantry::allocator_t {
 
   ~torch_allocator_t() override { cache::emptyCache(); }
 
-  void* alloc(std::size_t bytes, gantry::memory_space_t /*space*/, cudaStream_t stream) override {
+  void* alloc(std::size_t bytes, cudaStream_t stream) override {
     return cache::raw_alloc_with_stream(bytes, stream);
   }
 
-  void free(void* block, gantry::memory_space_t /*space*/, cudaStream_t /*stream*/) noexcept override {
+  void free(void* block, std::size_t /*bytes*/, cudaStream_t /*stream*/) override {
     cache::raw_delete(block);
   }
 
-  gantry::allocator_stats_t stats(gantry::memory_space_t /*space*/) override {
-    return {.peak_reserved = static_cast<std::size_t>(cache::getDeviceStats(device_).reserved_bytes[0].peak)};
+  std::size_t peak_reserved() override {
+    return static_cast<std::size_t>(cache::getDeviceStats(device_).reserved_bytes[0].peak);
   }
 
  private:
@@ -41,7 +41,7 @@ class torch_allocator_t final : public gantry::allocator_t {
 
 }  // namespace
 
-extern "C" gantry::allocator_t* make_torch_allocator(bool expandable) {
+extern "C" gantry::bench::peer_allocator_t* make_torch_allocator(bool expandable) {
   return new torch_allocator_t(expandable);
 }
 

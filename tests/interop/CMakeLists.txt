@@ -7,12 +7,9 @@ if(TARGET gantry::c)
   target_link_libraries(test_interop_resources PRIVATE gantry_framework_pool)
 endif()
 
-# RMM's wheel brings a CCCL of its own, so this also runs resources.cpp on that. Its CMake package needs CMake 4.
-set(GANTRY_RMM_WHEELS "" CACHE PATH "The folder that holds librmm/ and rapids_logger/; empty for no RMM test")
+# RMM brings a CCCL of its own, so this also runs resources.cpp on that.
+include(${PROJECT_SOURCE_DIR}/bench/alloc/rmm.cmake)
 if(GANTRY_RMM_WHEELS)
-  set(rmm ${GANTRY_RMM_WHEELS}/librmm)
-  set(logger ${GANTRY_RMM_WHEELS}/rapids_logger)
-  gantry_test(interop.rmm SOURCES resources.cpp rmm.cpp ON host gpu
-              LINK test_alloc_rig test_snippets ${rmm}/lib64/librmm.so ${logger}/lib64/librapids_logger.so)
-  target_include_directories(test_interop_rmm SYSTEM BEFORE PRIVATE ${rmm}/include/rapids ${rmm}/include ${logger}/include)
+  gantry_test(interop.rmm SOURCES resources.cpp rmm.cpp LINK test_alloc_rig test_snippets ON host gpu)
+  gantry_use_rmm(test_interop_rmm)
 endif()
