@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE(captured_blocks_split_and_merge) {
     const std::array halves{main.written(2048, 1), main.written(2048, 2)};
     BOOST_TEST((halves[0] == whole && halves[1] == whole + 2048));
     for (void* const half : halves) main.free(half);
-    BOOST_TEST(temporary(main, 4096) == whole);
+    BOOST_TEST((temporary(main, 4096) == whole));
   });
 }
 
@@ -61,12 +61,12 @@ BOOST_AUTO_TEST_CASE(branches_share_a_block_only_where_the_graph_orders_them) {
   const graph_t launch = capture(main, [&] {
     char* const before = static_cast<char*>(temporary(main, 2 * mib));
     for (const stream_t* const branch : {&left, &right}) follow(*branch, main);
-    BOOST_TEST(temporary(left, mib) == before);
-    BOOST_TEST(temporary(right, mib) == before + mib);
+    BOOST_TEST((temporary(left, mib) == before));
+    BOOST_TEST((temporary(right, mib) == before + mib));
     void* const beside = main.written(mib, 1);
     BOOST_TEST((beside != before && beside != before + mib));
     for (const stream_t* const branch : {&left, &right}) follow(main, *branch);
-    BOOST_TEST(temporary(main, 2 * mib) == before);
+    BOOST_TEST((temporary(main, 2 * mib) == before));
     main.free(beside);
   });
   launch(main);
@@ -153,19 +153,28 @@ BOOST_AUTO_TEST_CASE(no_wait_of_an_allocator_ruins_a_capture_that_it_does_not_kn
 
   graph_t launch = capture(stranger, [&] {
     write(output, 256, 7, stranger);
-    in_threads(1, [&](unsigned /*thread*/) {
+    const auto from_another_thread = [&](const char* step, const std::function<void()>& work) {
+      in_threads(1, [&](unsigned /*thread*/) { work(); });
+      BOOST_TEST(device->capture_id(stranger) != 0, step);
+    };
+    from_another_thread("a trim", [&] {
       BOOST_TEST(eventually([&] {
         pool.trim();
         return pool.stats(memory_space_device).reserved == 0;
       }));
-      BOOST_CHECK_THROW(holder.alloc(mib), out_of_memory_t);
-      pool_t({}, device).alloc(mib, memory_space_device, left);  // The pool dies with the block live.
-      if (simulator) return;
-      const auto driver = make_driver_pool_allocator();
-      driver->free(driver->alloc(mib, memory_space_device, left), memory_space_device, left);
-      driver->trim();
-      BOOST_TEST(driver->stats(memory_space_device).reserved == 0);
     });
+    from_another_thread("a shortage", [&] { BOOST_CHECK_THROW(holder.alloc(mib), out_of_memory_t); });
+    from_another_thread("a death with a live block",
+                        [&] { pool_t({}, device).alloc(mib, memory_space_device, left); });
+    if (simulator) return;
+    std::shared_ptr<allocator_t> driver;
+    from_another_thread("a new driver pool", [&] { driver = make_driver_pool_allocator(); });
+    from_another_thread("its use", [&] {
+      driver->free(driver->alloc(mib, memory_space_device, left), memory_space_device, left);
+    });
+    from_another_thread("its trim", [&] { driver->trim(); });
+    BOOST_TEST(driver->stats(memory_space_device).reserved == 0);
+    from_another_thread("its death", [&] { driver.reset(); });
   });
   launch(stranger);
   BOOST_TEST(holds(output, 256, 7, stranger));

@@ -173,6 +173,20 @@ BOOST_AUTO_TEST_CASE(a_warm_pair_on_an_unattached_stream_records_one_event, *hos
   }
 }
 
+BOOST_AUTO_TEST_CASE(many_frees_on_a_busy_unattached_stream_stay_on_the_warm_path, *host_only()) {
+  pool_t pool({.limit = 2 * mib}, device);
+  const stream_t stream(*this, pool, false);
+  const stream_t other(*this, pool);
+  const auto round = [](const stream_t& on) {
+    std::vector<void*> blocks(4000);
+    for (void*& block : blocks) block = on.written(512, 1);
+    for (void* const block : blocks) on.free(block);
+  };
+  for (int i = 0; i < 2; ++i) round(stream);
+  BOOST_TEST(!calls_of(*this, [&] { round(stream); }).contains("is_done"));
+  BOOST_TEST(calls_of(*this, [&] { round(other); })["enqueue_wait"] <= 4001);
+}
+
 BOOST_AUTO_TEST_CASE(hundreds_of_streams_stay_on_the_warm_path, *host_only()) {
   pool_t pool({}, device);
   const auto all = make_streams(*this, pool, 1000);

@@ -16,7 +16,7 @@ heap_t& heaps_t::open(cudaStream_t stream, const walls_t& walls) {
   std::list<heap_t*>& list = is_attached ? attached_ : unattached_;
   list.splice(list.end(), vacant_, heap.place);
   heap.stream = stream;
-  heap.lost = heap.allowance = heap.unconfirmed = 0;
+  heap.lost = heap.allowance = 0;
   heap.is_attached = is_attached;
   heap.stream_id = stream_id;
   heap.key = key_of(stream);
@@ -49,8 +49,7 @@ heaps_t::ranges_t heaps_t::close(heap_t& heap, quarantine_t& quarantine) {
   placement.shrink_to_fit();
   fences_t fences = heap.is_attached && ranges.empty() ? fences_t() : fences_of(heap);
   heap.key = 0;
-  heap.fences.clear();
-  for (cudaEvent_t const event : std::exchange(heap.events, {})) order_.recycle(event);
+  forget_events(heap, 0);
   vacant_.splice(vacant_.end(), heap.is_attached ? attached_ : unattached_, heap.place);
   held.unlock();
   // The caller has the blocks to look after, and the fence is good without its event.
@@ -74,7 +73,7 @@ bool heaps_t::add_event(heap_t& heap, cudaStream_t stream) {
 }
 
 bool heaps_t::free_behind_event(heap_t& heap, address_t block, cudaStream_t stream) noexcept try {
-  constexpr std::size_t most_unconfirmed = 128;
+  constexpr std::size_t most_unconfirmed = 16384;
   placement_t& placement = touch(heap);
   return heap.unconfirmed < most_unconfirmed && placement.holds(block) && add_event(heap, stream) &&
          placement.free(block);
@@ -95,6 +94,14 @@ fences_t heaps_t::fences_of(heap_t& heap) {
   return heap.fences;
 }
 
+/// For a locked heap that has no free range, after `fences_of`.
+void heaps_t::forget_events(heap_t& heap, std::size_t spares) {
+  heap.fences = fences_t();
+  heap.unconfirmed = 0;
+  for (; heap.events.size() > spares; heap.events.pop_back()) order_.recycle(heap.events.back());
+  heap.events.shrink_to_fit();
+}
+
 /// This is where an attached stream's frees get their event: one for many.
 void heaps_t::send(heap_t& heap, ranges_t ranges, fences_t fences, quarantine_t& quarantine) {
   std::exception_ptr failure;
@@ -110,10 +117,13 @@ void heaps_t::send(heap_t& heap, ranges_t ranges, fences_t fences, quarantine_t&
 bool heaps_t::raid(heap_t& heap, const std::function<ranges_t(placement_t&)>& take,
                    quarantine_t& quarantine) {
   std::unique_lock held(heap.lock);
-  ranges_t ranges = take(touch(heap));
+  // Each parcel carries all the unconfirmed events, so where they are many they go once, with all that is
+  // free.
+  ranges_t ranges = heap.unconfirmed > few_events ? touch(heap).take_all() : take(touch(heap));
   if (ranges.empty()) return false;
   heap.placement.shrink_to_fit();
   fences_t fences = fences_of(heap);
+  if (heap.placement.free_bytes() == 0) forget_events(heap, few_events);
   held.unlock();
   for (const range_t& range : ranges) heap.lost += range.size;
   send(heap, std::move(ranges), std::move(fences), quarantine);

@@ -131,6 +131,7 @@ class heaps_t {
 
  private:
   static constexpr int bucket_bits = 10;
+  static constexpr std::size_t few_events = 16;
 
   static std::size_t bucket_of(stream_key_t key) noexcept { return hash(key, 64 - bucket_bits); }
 
@@ -147,6 +148,7 @@ class heaps_t {
   bool add_event(heap_t& heap, cudaStream_t stream);
   bool free_behind_event(heap_t& heap, address_t block, cudaStream_t stream) noexcept;
   fences_t fences_of(heap_t& heap);
+  void forget_events(heap_t& heap, std::size_t spares);
   void send(heap_t& heap, ranges_t ranges, fences_t fences, quarantine_t& quarantine);
 
   backend_t& backend_;

@@ -1,11 +1,14 @@
 #include <cstdint>
 #include <limits>
+#include <unordered_map>
+#include <utility>
 
 #include <gantry/alloc/sources.hpp>
 #include <gantry/context/detail/handles.hpp>
 
 #include "private_stream.hpp"
 #include "sources/source.hpp"
+#include "streams.hpp"
 
 namespace gantry {
 namespace {
@@ -46,26 +49,25 @@ class driver_pool_t final : public detail::provider_t {
     return block;
   }
 
+  ~driver_pool_t() override {
+    detail::attempt([&] { backend().run_on_device([&] { pool_.reset(); }); });
+  }
+
   void release(void* block, std::size_t bytes, memory_space_t space) override {
-    if (space != memory_space_device) {
+    if (space == memory_space_device) {
+      check(free_on(block, stream_.get()), "cudaFreeAsync");
+    } else {
       provider_t::release(block, bytes, space);
-      return;
     }
-    backend().run_on_device([&] { check(cudaFreeAsync(block, stream_.get()), "cudaFreeAsync"); });
   }
 
   bool release_on(void* block, std::size_t /*bytes*/, memory_space_t space, cudaStream_t stream) override {
-    bool released = false;
-    if (space == memory_space_device) {
-      backend().run_on_device([&] { released = detail::succeeded(cudaFreeAsync(block, stream)); });
-    }
-    return released;
+    return space == memory_space_device && detail::succeeded(free_on(block, stream));
   }
 
-  bool trims_only_finished_frees() const override { return true; }
-
   void trim() override {
-    backend().synchronize(stream_.get());
+    // The driver gives back only what the host has waited for. A wait for the device would ruin any capture.
+    for (const auto& [stream, event] : std::exchange(last_frees_, {})) backend().wait(event.get());
     backend().run_on_device([&] { check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo"); });
   }
 
@@ -83,6 +85,21 @@ class driver_pool_t final : public detail::provider_t {
   }
 
  private:
+  cudaError_t free_on(void* block, cudaStream_t stream) {
+    cudaError_t code = cudaSuccess;
+    backend().run_on_device([&] { code = cudaFreeAsync(block, stream); });
+    if (code != cudaSuccess) return code;
+    detail::unique_event_t& event = last_frees_[detail::key_of(stream)];
+    bool recorded = false;
+    detail::attempt([&] {
+      if (!event) event.reset(backend().create_event());
+      recorded = detail::record_eagerly(backend(), event.get(), stream);
+    });
+    if (!recorded) last_frees_.erase(detail::key_of(stream));
+    return code;
+  }
+
+  std::unordered_map<detail::stream_key_t, detail::unique_event_t> last_frees_;
   detail::private_stream_t stream_;
   std::unique_ptr<CUmemPoolHandle_st, detail::destroy_with_t<cudaMemPoolDestroy>> pool_;
 };

@@ -63,7 +63,6 @@ struct source_core_t final : core_t {
     if (eager && known.fences.empty() &&
         provider->release_on(entry.block, entry.bytes, entry.space, stream)) {
       count_release(entry.bytes, entry.space);
-      if (provider->trims_only_finished_frees()) quarantine.add({}, order.last_use({}, stream));
       return;
     }
     const fences_t fences = order.last_use(std::move(known), stream);

@@ -28,8 +28,6 @@ class provider_t {
                           cudaStream_t /*stream*/) {
     return false;
   }
-  /// Whether `trim` keeps what `release_on` took back, until the host has seen an event behind it pass.
-  virtual bool trims_only_finished_frees() const { return false; }
   virtual void trim() {}
   /// Corrects the figures on reserved memory, if it caches any.
   virtual void amend(allocator_stats_t& /*stats*/, memory_space_t /*space*/) {}
