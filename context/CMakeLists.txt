@@ -1,6 +1,8 @@
 gantry_component(context
   src/abstract_context.cpp
   src/block_registry.cpp
+  src/buffer.cpp
+  src/call_scope.cpp
   src/capture.cpp
   src/copy.cpp
   src/copy_between.cpp
@@ -14,13 +16,16 @@ gantry_component(context
   src/host_context.cpp
   src/host_threads.cpp
   src/kernel.cpp
+  src/limits.cpp
   src/misuse.cpp
   src/plan.cpp
+  src/preload.cpp
   src/runtime_memory.cpp
   src/sibling.cpp
   src/standard_context.cpp
+  src/state_store.cpp
   src/stopwatch.cpp
-  src/tagged_words.cpp
+  src/tile_state.cpp
   src/timing.cpp
   src/wait.cpp
   src/workspace.cpp)

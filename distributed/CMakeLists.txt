@@ -9,7 +9,7 @@ set(gantry_export gantryDistributedTargets)
 gantry_component(distributed src/mpi_communicator.cpp)
 target_link_libraries(gantry_distributed PUBLIC gantry::kernels MPI::MPI_CXX)
 
-set(gantry_nccl_version 2.18)
+set(gantry_nccl_version 2.22)
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/cmake)
 find_package(NCCL ${gantry_nccl_version} QUIET)
 if(NCCL_FOUND)

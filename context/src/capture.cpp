@@ -3,7 +3,9 @@
 #include <memory>
 #include <utility>
 
+#include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/driver.hpp>
+#include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry {
@@ -29,10 +31,19 @@ bool legacy_is_barred() {
   return !succeeded(code);
 }
 
-void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
-  if (!is_capturing(stream)) return;
+void refuse_wait(const char* call, std::source_location where) {
   throw cuda_error_t(cudaErrorStreamCaptureUnsupported, call,
                      "this call waits for the stream, so it cannot be part of a graph capture", where);
+}
+
+void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
+  if (is_capturing(stream)) refuse_wait(call, where);
+}
+
+void refuse_in_capture(context_t& context, const char* call, std::source_location where) {
+  if (context.is_host()) return;
+  const device_guard_t guard(context.device());
+  refuse_in_capture(context.stream(), call, where);
 }
 
 void on_graph_release(cudaStream_t stream, std::function<void()> released) {

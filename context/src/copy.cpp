@@ -52,7 +52,7 @@ void copy_bytes(void* destination, const void* source, std::size_t bytes, contex
 
 void upload_bytes(void* destination, const void* source, std::size_t bytes, context_t& context) {
   if (bytes == 0) return;
-  if (!context.is_host()) refuse_in_capture(context.stream(), "to_mem");
+  refuse_in_capture(context, "to_mem");
   copy_bytes(destination, source, bytes, context);
   if (context.is_host()) return;
   // The runtime has read pageable memory by now. Any other kind is read when the stream gets there.
@@ -66,7 +66,7 @@ void upload_bytes(void* destination, const void* source, std::size_t bytes, cont
 
 void download_bytes(void* destination, const void* source, std::size_t bytes, context_t& context,
                     const char* call) {
-  if (!context.is_host()) refuse_in_capture(context.stream(), call);
+  refuse_in_capture(context, call);
   copy_bytes(destination, source, bytes, context);
   context.synchronize();
 }

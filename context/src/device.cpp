@@ -22,6 +22,12 @@ int get_device() {
   return ordinal;
 }
 
+bool is_open(int ordinal) {
+  unsigned flags = 0;
+  int active = 0;
+  return GANTRY_DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) == CUDA_SUCCESS && active != 0;
+}
+
 }  // namespace
 
 int device_count() {
@@ -64,10 +70,21 @@ device_guard_t::device_guard_t(int ordinal) {
   if (current == ordinal && bound != nullptr) return;
   check(cudaSetDevice(ordinal), "cudaSetDevice");
   if (current != ordinal) previous_ = current;
+  was_bound_ = bound != nullptr;
 }
 
 device_guard_t::~device_guard_t() {
-  if (previous_ != current_device) detail::succeeded(cudaSetDevice(previous_));
+  if (previous_ == current_device) return;
+  try {
+    // A new thread is on device 0 only by default, and cudaSetDevice would take half a gigabyte there.
+    if (was_bound_ || is_open(previous_)) {
+      detail::succeeded(cudaSetDevice(previous_));
+    } else {
+      GANTRY_DRIVER(cuCtxSetCurrent)(nullptr);
+    }
+  } catch (const cuda_error_t&) {
+    return;  // The process is ending.
+  }
 }
 
 }  // namespace gantry

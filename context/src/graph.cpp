@@ -24,7 +24,7 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
   const auto end_capture = [&] {
     cudaGraph_t graph = nullptr;
     const cudaError_t code = cudaStreamEndCapture(stream, &graph);
-    if (detail::succeeded(code)) result.graph_.reset(graph);
+    if (detail::succeeded(code)) result.graph_ = {graph, {result.device_}};
     return code;
   };
   // This mode catches the unsafe calls of `work`, and bars none in other threads.
@@ -40,7 +40,7 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
   cudaGraphExec_t executable = nullptr;
   const detail::relaxed_capture_t relaxed;
   check(cudaGraphInstantiateWithFlags(&executable, result.graph(), 0), "cudaGraphInstantiateWithFlags");
-  result.executable_.reset(executable);
+  result.executable_ = {executable, {result.device_}};
   return result;
 }
 

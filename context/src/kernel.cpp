@@ -59,8 +59,7 @@ kernel_record_t describe(CUkernel handle, int device) {
   return record;
 }
 
-kernel_record_t find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel_t*, const void*),
-                            int device) {
+kernel_record_t find_record(const void* kernel, kernel_lookup_t lookup, int device) {
   auto& records = immortal<records_t>();
   const std::pair key(kernel, device);
   const std::uint64_t unloads = unload_count();
@@ -100,38 +99,38 @@ int gpu_of(const context_t& context) {
 
 }  // namespace
 
-kernel_t::kernel_t(const void* kernel, lookup_t lookup, context_t& context)
+kernel_t::kernel_t(const void* kernel, kernel_lookup_t lookup, context_t& context)
     : context_(context),
       props_(context.props()),
+      limits_(context.limits()),
       device_(gpu_of(context)),
       guard_(device_),
       record_(find_record(kernel, lookup, device_)) {}
 
-int kernel_t::max_threads() const noexcept { return detail::max_threads(record_.needs, props_); }
-
-std::size_t kernel_t::max_shared_bytes() const noexcept {
-  return detail::max_shared_bytes(record_.needs, props_);
+int kernel_t::max_threads() const noexcept {
+  return std::min(record_.needs.max_threads, limits_.max_threads_per_block);
 }
 
-int kernel_t::max_blocks() const noexcept {
-  // Properties that were filled in by hand may leave either at 0.
-  const int blocks = props_.maxGridSize[0] > 0 ? props_.maxGridSize[0] : INT32_MAX;
-  const int sms = props_.multiProcessorCount;
-  return sms > 0 && sms < record_.device_sms ? std::min(sms, blocks) : blocks;
+std::size_t kernel_t::max_shared_bytes() const noexcept {
+  return limits_.shared_per_block - std::min(limits_.shared_per_block, record_.needs.static_shared_bytes);
 }
 
 int kernel_t::resident_blocks(int threads, std::size_t shared_bytes) const {
   // Worked out from the report, not asked of the driver: it costs nothing and obeys the context.
   const int per_sm = blocks_per_sm(record_.needs, threads, shared_bytes, props_);
-  return std::min(std::max(per_sm, 1) * std::max(props_.multiProcessorCount, 1), max_blocks());
+  return std::min(std::max(per_sm, 1) * limits_.sms, limits_.max_blocks);
+}
+
+int kernel_t::max_blocks(int threads, std::size_t shared_bytes) const {
+  return limits_.sms < record_.device_sms ? resident_blocks(threads, shared_bytes) : limits_.max_blocks;
 }
 
 void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments,
-                      bool awaits_predecessor) const {
+                      bool dependent) const {
   CUlaunchAttribute early_start{};
   early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early_start.value.programmaticStreamSerializationAllowed = 1;
-  const bool starts_early = awaits_predecessor && std::min(record_.ptx_version, context_.ptx_version()) >= 90;
+  const bool starts_early = dependent && std::min(record_.ptx_version, context_.ptx_version()) >= 90;
   const CUlaunchConfig config{.gridDimX = plan.grid.x,
                               .gridDimY = plan.grid.y,
                               .gridDimZ = plan.grid.z,

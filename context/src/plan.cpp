@@ -1,5 +1,7 @@
 #include <gantry/context/plan.hpp>
 
+#include <cuda_occupancy.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -12,7 +14,6 @@ namespace {
 constexpr int warp_threads = 32;
 
 constexpr std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
-constexpr std::uint64_t round_up(std::uint64_t a, std::uint64_t b) { return divide_up(a, b) * b; }
 
 [[noreturn]] void refuse(const char* what, std::uint64_t wanted, std::uint64_t limit) {
   throw std::invalid_argument("gantry: too many " + std::string(what) + ": " + std::to_string(wanted) +
@@ -66,17 +67,18 @@ int blocks_per_sm(const kernel_needs_t& kernel, int threads, std::size_t shared_
                   const cudaDeviceProp& props) noexcept {
   if (threads < 1 || threads > detail::max_threads(kernel, props)) return 0;
   if (shared_bytes > detail::max_shared_bytes(kernel, props)) return 0;
-  const std::uint64_t warps = divide_up(threads, warp_threads);
-  const std::uint64_t by_warps = props.maxThreadsPerMultiProcessor / warp_threads / warps;
-  // Registers go to warps in units of 256, from four equal files.
-  const std::uint64_t warp_registers = round_up(std::max(kernel.registers, 1) * warp_threads, 256);
-  const std::uint64_t by_registers = props.regsPerMultiprocessor / 4 / warp_registers * 4 / warps;
-  const std::uint64_t block_bytes =
-      round_up(shared_bytes + kernel.static_shared_bytes + props.reservedSharedMemPerBlock,
-               props.major < 8 ? 256 : 128);
-  const std::uint64_t by_shared = props.sharedMemPerMultiprocessor / std::max<std::uint64_t>(block_bytes, 1);
-  const std::uint64_t by_slots = props.maxBlocksPerMultiProcessor;
-  return static_cast<int>(std::min({by_warps, by_registers, by_shared, by_slots}));
+  cudaFuncAttributes attributes{};
+  attributes.maxThreadsPerBlock = kernel.max_threads;
+  attributes.numRegs = kernel.registers;
+  attributes.sharedSizeBytes = kernel.static_shared_bytes;
+  attributes.maxDynamicSharedSizeBytes = static_cast<int>(shared_bytes);
+  const cudaOccFuncAttributes function(attributes);
+  const cudaOccDeviceProp device(props);
+  const cudaOccDeviceState state;
+  cudaOccResult result{};
+  const cudaOccError error =
+      cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &function, &state, threads, shared_bytes);
+  return error == CUDA_OCC_SUCCESS ? result.activeBlocksPerMultiprocessor : 0;
 }
 
 launch_plan_t occupancy_plan(const kernel_needs_t& kernel, const cudaDeviceProp& props,
@@ -113,7 +115,7 @@ int max_threads(const kernel_needs_t& kernel, const cudaDeviceProp& props) noexc
 }
 
 std::size_t max_shared_bytes(const kernel_needs_t& kernel, const cudaDeviceProp& props) noexcept {
-  const std::size_t bytes = std::max(props.sharedMemPerBlock, props.sharedMemPerBlockOptin);
+  const std::size_t bytes = limits_of(props).shared_per_block;
   return bytes - std::min(bytes, kernel.static_shared_bytes);
 }
 

@@ -37,10 +37,10 @@ void runtime_free(void* block, memory_space_t space) noexcept {
     // On another device the call would wait for the wrong work, and open that device if it was not in use.
     int device = 0;
     const auto address = reinterpret_cast<CUdeviceptr>(block);
-    const relaxed_capture_t relaxed;
     check_driver(GANTRY_DRIVER(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address),
                  "cuPointerGetAttribute");
     const device_guard_t guard(device);
+    const relaxed_capture_t relaxed;
     succeeded(space == memory_space_host ? cudaFreeHost(block) : cudaFree(block));
   } catch (const std::exception&) {
     return;  // The device has failed or the process is ending, and the block goes with it.

@@ -53,7 +53,9 @@ void sibling_t::shelve() {
 }
 
 void sibling_t::require_same_capture() {
-  if (is_host() || is_capturing(stream()) == is_capturing(parent_.stream())) return;
+  if (is_host()) return;
+  const device_guard_t guard(device_);
+  if (is_capturing(stream()) == is_capturing(parent_.stream())) return;
   throw std::logic_error(
       "gantry: this sibling borrows its parent's alloc and free, so neither can be in a graph capture alone; "
       "fork inside the capture, or override make_sibling");

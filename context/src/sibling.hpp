@@ -45,6 +45,9 @@ class sibling_t final : public context_t {
 
   int device() const override { return device_; }
   bool is_host() const override { return parent_.is_host(); }
+  limits_t limits() const override { return parent_.limits(); }
+  void on_begin(const call_t& call) override { parent_.on_begin(call); }
+  void on_end(const call_t& call) noexcept override { parent_.on_end(call); }
   workspace_t* workspace() override { return queue().workspace(); }
   std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override {
     return parent_.make_sibling(stream);

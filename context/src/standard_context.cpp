@@ -11,6 +11,7 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/block_registry.hpp>
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/preload.hpp>
 #include <gantry/context/detail/runtime_memory.hpp>
 #include <gantry/context/error.hpp>
 
@@ -26,10 +27,12 @@ class orphans_t {
   }
 
   /// They stay while a blocking stream is capturing, since cudaFree waits for the device.
-  void free_all() noexcept {
+  void free_all(int device) noexcept {
     std::unique_lock lock(mutex_);
     try {
-      if (blocks_.empty() || detail::legacy_is_barred()) return;
+      if (blocks_.empty()) return;
+      const device_guard_t guard(device);
+      if (detail::legacy_is_barred()) return;
     } catch (const cuda_error_t&) {
       return;  // The device has failed or the process is ending.
     }
@@ -61,7 +64,9 @@ cudaDeviceProp capped(cudaDeviceProp props, const context_options_t& options) {
 }  // namespace
 
 standard_context_t::standard_context_t(const context_options_t& options)
-    : device_(resolve_device(options.device)), props_(capped(device_props(device_), options)) {
+    : device_(resolve_device(options.device)),
+      props_(capped(device_props(device_), options)),
+      max_sms_(options.max_sms < device_props(device_).multiProcessorCount ? options.max_sms : 0) {
   const device_guard_t guard(device_);
   const detail::relaxed_capture_t relaxed;
   if (options.stream) {
@@ -72,17 +77,24 @@ standard_context_t::standard_context_t(const context_options_t& options)
   }
   event_ = detail::make_event(cudaEventDisableTiming);
   stopwatch_ = std::make_unique<detail::stopwatch_t>();
-  // A workspace serves one stream, and this handle stands for many.
-  if (stream_ != cudaStreamPerThread) workspace_.emplace(device_, stream_);
+  detail::load_listed_kernels();
+  context_t::workspace()->prepare(device_, stream_);
 }
 
-standard_context_t::~standard_context_t() { orphans().free_all(); }
+standard_context_t::~standard_context_t() { orphans().free_all(device_); }
+
+limits_t standard_context_t::limits() const {
+  limits_t limits = context_t::limits();
+  // The hardware spreads thread blocks over all SMs, so only this keeps the others free.
+  if (max_sms_ > 0) limits.max_blocks = std::min(limits.max_blocks, max_sms_);
+  return limits;
+}
 
 void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
   if (bytes == 0) return nullptr;
   const device_guard_t guard(device_);
   auto& blocks = detail::immortal<detail::standard_blocks_t>();
-  if (!is_capturing(stream())) orphans().free_all();
+  if (!is_capturing(stream())) orphans().free_all(device_);
   void* const block = detail::runtime_alloc(bytes, space);
   if (block == nullptr) {
     const std::size_t live = blocks.live_bytes(space);
@@ -126,7 +138,7 @@ void standard_context_t::synchronize() {
   } else {
     check(cudaStreamSynchronize(queue), "cudaStreamSynchronize");
   }
-  orphans().free_all();
+  orphans().free_all(device_);
 }
 
 void standard_context_t::timer_begin() {

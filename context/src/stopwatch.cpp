@@ -13,7 +13,8 @@ double stopwatch_t::read(cudaStream_t stream, const char* call) {
   refuse_in_capture(stream, call);
   check(cudaEventRecord(stop_.get(), stream), "cudaEventRecord");
   const relaxed_capture_t relaxed;
-  check(cudaEventSynchronize(stop_.get()), "cudaEventSynchronize");
+  // A wait for the event would spin even where the process has chosen to sleep.
+  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "cudaEventElapsedTime");
   return milliseconds / 1e3;

@@ -62,7 +62,7 @@ timing_t measure(context_t& context, const std::function<void()>& work, const me
   if (options.warmups < 0 || options.repeats < 1) {
     throw std::invalid_argument("gantry: measure needs at least one repeat, and no negative warm-ups");
   }
-  if (!context.is_host()) detail::refuse_in_capture(context.stream(), "measure");
+  detail::refuse_in_capture(context, "measure");
   // Twice the cache's size, since it need not evict the oldest lines first.
   const mem_t<char> junk(options.flush_l2 ? 2 * std::int64_t{context.props().l2CacheSize} : 0, context);
   for (int i = 0; i < options.warmups; ++i) work();

@@ -35,6 +35,15 @@ auto find_revoke() noexcept {
   return reinterpret_cast<ncclResult_t (*)(ncclComm_t, int)>(dlsym(RTLD_DEFAULT, "ncclCommRevoke"));
 }
 
+/// NCCL has no call that tells. But only the outermost end of a group looks at its argument, so a bad one is
+/// refused exactly where the caller has no group open. NCCL_DEBUG logs that refusal.
+bool is_in_group() {
+  ncclSimInfo_t bad = NCCL_SIM_INFO_INITIALIZER;
+  bad.magic = 0;
+  ncclGroupStart();
+  return ncclGroupSimulateEnd(&bad) == ncclSuccess;
+}
+
 /// Runs a call that blocks while a rank is missing, and returns its error or nothing. After the timeout it
 /// is left to its thread, so it must own what it uses.
 std::string within(std::chrono::milliseconds timeout, int device, std::function<ncclResult_t()> call) {
@@ -144,6 +153,11 @@ void nccl_communicator_t::check(const context_t& context) const {
 void nccl_communicator_t::all_gather(void* parts, std::size_t part_bytes, context_t& context) {
   check(context);
   const device_guard_t guard(device_);
+  if (is_in_group()) {
+    throw std::logic_error(
+        "gantry: a distributed call cannot be made between ncclGroupStart and ncclGroupEnd, where NCCL would "
+        "put its exchange off until after the work that needs it; give each GPU a thread of its own");
+  }
   cudaStream_t const stream = context.stream();
   watchdog_->watch(context, [&] {
     const std::scoped_lock lock(in_call_);

@@ -15,6 +15,8 @@ namespace {
 
 __global__ void mark(unsigned* counter) { atomicAdd_system(counter, 1); }
 
+const gantry::detail::listed_kernel_t listed_mark(mark);
+
 }  // namespace
 
 watchdog_t::watchdog_t(int device, std::chrono::milliseconds timeout, hooks_t hooks)
@@ -48,6 +50,7 @@ bool watchdog_t::fail(const std::string& cause) {
 void watchdog_t::patrol(const std::stop_token& ending) {
   using namespace std::chrono_literals;
   using clock_t = std::chrono::steady_clock;
+  const device_guard_t guard(context_.device());
   const gantry::detail::relaxed_capture_t relaxed;
   const auto period = std::clamp<std::chrono::milliseconds>(timeout_ / 16, 1ms, 100ms);
   unsigned seen = 0;

@@ -5,11 +5,13 @@
 #include <cstddef>
 #include <memory>
 
+#include <gantry/context/call.hpp>
+#include <gantry/context/limits.hpp>
 #include <gantry/context/memory_space.hpp>
+#include <gantry/context/workspace.hpp>
 
 namespace gantry {
 
-class workspace_t;
 namespace detail {
 struct lanes_t;
 }  // namespace detail
@@ -24,7 +26,7 @@ class context_t {
   context_t& operator=(const context_t&) = delete;
   virtual ~context_t();
 
-  /// Launches are sized from these, so a context that reports less than the card has gets less.
+  /// A context that reports less than the card has gets less.
   virtual const cudaDeviceProp& props() const = 0;
   /// The newest PTX that runs on the device, as 90 for sm_90.
   virtual int ptx_version() const = 0;
@@ -48,12 +50,19 @@ class context_t {
   virtual int device() const;
   /// Whether work runs on the CPU.
   virtual bool is_host() const { return false; }
-  /// State that saves reduce and scan an allocation and a launch. Null, the default, is always correct.
-  virtual workspace_t* workspace() { return nullptr; }
+  /// What launches are sized from: by default, what `props()` implies.
+  virtual limits_t limits() const { return limits_of(props()); }
+  /// Every context has one, which null also stands for. A wrapper may forward this, to share the other's.
+  virtual workspace_t* workspace() { return &workspace_; }
   /// For `fork_t`: a context on `stream` with this one's memory, so that either can free the other's blocks.
   /// Null, the default, is always correct: siblings then call this context's `alloc` and `free`, and wait
   /// for its stream each time.
   virtual std::unique_ptr<context_t> make_sibling(cudaStream_t /*stream*/) { return nullptr; }
+
+  /// Called before and after a primitive queues its work, once for each public call and not for those inside
+  /// it. `on_end` follows every `on_begin` that returns, even if the call throws.
+  virtual void on_begin(const call_t& /*call*/) {}
+  virtual void on_end(const call_t& /*call*/) noexcept {}
 
   /// Expires with the context, so that a buffer that outlives it can tell.
   std::weak_ptr<const void> lifetime() const noexcept { return lifetime_; }
@@ -62,6 +71,7 @@ class context_t {
   friend class fork_t;
 
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+  workspace_t workspace_;
   std::shared_ptr<detail::lanes_t> lanes_;
 };
 

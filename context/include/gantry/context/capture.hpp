@@ -7,6 +7,8 @@
 
 namespace gantry {
 
+class context_t;
+
 /// Whether work on `stream` goes into a graph. A capture that has failed but not yet ended counts.
 bool is_capturing(cudaStream_t stream);
 
@@ -20,8 +22,14 @@ inline bool is_legacy(cudaStream_t stream) noexcept {
 /// capture. This query does not.
 bool legacy_is_barred();
 
-/// Throws if `call`, which waits, is made in a capture. The capture stays valid.
+/// Throws the error of a `call` that waits and was made in a capture. The capture stays valid.
+[[noreturn]] void refuse_wait(const char* call, std::source_location where = std::source_location::current());
+
+/// The same, if the stream is capturing. Its device must be current.
 void refuse_in_capture(cudaStream_t stream, const char* call,
+                       std::source_location where = std::source_location::current());
+/// The same for any context.
+void refuse_in_capture(context_t& context, const char* call,
                        std::source_location where = std::source_location::current());
 
 /// Calls `released` once the graph being captured on `stream` and all its instances are gone and idle.
@@ -29,6 +37,7 @@ void refuse_in_capture(cudaStream_t stream, const char* call,
 void on_graph_release(cudaStream_t stream, std::function<void()> released);
 
 /// For a scope, lets this thread make the calls, such as cudaMalloc, that any global capture would bar.
+/// Make the device current first, or a new thread opens device 0.
 class relaxed_capture_t {
  public:
   relaxed_capture_t() noexcept;

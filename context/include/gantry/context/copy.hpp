@@ -39,8 +39,8 @@ void download_bytes(void* destination, const void* source, std::size_t bytes, co
                     const char* call = "from_mem");
 
 inline constexpr std::size_t max_item_bytes = 1024;
-/// Repeats an item of up to `max_item_bytes` over `bytes` of a block from `context.alloc`.
-void fill_bytes(void* block, std::size_t bytes, const void* item, std::size_t item_bytes, context_t& context);
+/// Writes `count` copies of an item of up to `max_item_bytes`.
+void fill_items(void* first, std::size_t count, const void* item, std::size_t item_bytes, context_t& context);
 
 }  // namespace detail
 

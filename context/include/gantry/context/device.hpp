@@ -17,7 +17,8 @@ int resolve_device(int ordinal);
 /// Read from the driver once for each device.
 const cudaDeviceProp& device_props(int ordinal);
 
-/// Makes a device current for a scope. It switches only when it must, and switches back.
+/// Makes a device current for a scope. It switches only when it must, and switches back without opening
+/// a device that was not in use.
 class device_guard_t {
  public:
   explicit device_guard_t(int ordinal);
@@ -27,6 +28,7 @@ class device_guard_t {
 
  private:
   int previous_ = current_device;  // Stays so when no switch was needed.
+  bool was_bound_ = true;
 };
 
 }  // namespace gantry

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <gantry/context/abstract_context.hpp>
+#include <gantry/context/detail/call_scope.hpp>
 #include <gantry/context/detail/kernel.hpp>
 #include <gantry/context/plan.hpp>
 
@@ -18,6 +19,8 @@ template <class... Params>
 void launch(void (*kernel)(Params...), const launch_plan_t& plan, context_t& context,
             std::type_identity_t<Params>... arguments) {
   std::array<void*, sizeof...(Params)> addresses{static_cast<void*>(std::addressof(arguments))...};
+  const call_t call{.name = "launch", .count = detail::thread_count(plan)};
+  const detail::call_scope_t scope(call, context);
   detail::kernel_t(kernel, context).launch_checked(plan, context.stream(), addresses.data());
 }
 
@@ -27,7 +30,7 @@ launch_plan_t occupancy_plan(void (*kernel)(Params...), context_t& context,
                              const shared_need_t& shared = {}) {
   const detail::kernel_t described(kernel, context);
   launch_plan_t plan = occupancy_plan(described.needs(), context.props(), shared);
-  plan.grid.x = std::min<unsigned>(plan.grid.x, described.max_blocks());
+  plan.grid.x = std::min<unsigned>(plan.grid.x, described.max_blocks(plan.block.x, plan.shared_bytes));
   return plan;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <iterator>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/copy.hpp>
 #include <gantry/context/misuse.hpp>
+#include <gantry/context/view.hpp>
 
 namespace gantry {
 
@@ -24,7 +26,7 @@ class mem_t {
 
   mem_t() = default;
   mem_t(std::int64_t count, context_t& context, memory_space_t space = memory_space_device)
-      : context_(&context), lifetime_(context.lifetime()), size_(count), space_(space) {
+      : context_(&context), lifetime_(context.lifetime()), size_(count), capacity_(count), space_(space) {
     const std::size_t bytes = detail::byte_count(count, sizeof(T), space);
     if (bytes > 0) data_ = static_cast<T*>(context.alloc(bytes, space));
   }
@@ -53,6 +55,7 @@ class mem_t {
     std::swap(lifetime_, other.lifetime_);
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
     std::swap(space_, other.space_);
   }
 
@@ -68,6 +71,25 @@ class mem_t {
     return *context_;
   }
 
+  /// All the items, for a lambda to capture.
+  view_t<T> view() const { return {data_, size_, context_ != nullptr ? &context() : nullptr, space_}; }
+  /// These three are the view's.
+  view_t<T> slice(std::int64_t first, std::int64_t count) const { return view().slice(first, count); }
+  T at(std::int64_t index) const { return view().at(index); }
+  void fill(const T& value) const { view().fill(value); }
+
+  /// Keeps the first items, and leaves new ones uninitialised. To shrink moves and frees nothing. To grow
+  /// beyond its largest size so far moves the items on the context's stream; if that throws, nothing changes.
+  void resize(std::int64_t count) {
+    if (detail::byte_count(count, sizeof(T), space_) <= capacity_ * sizeof(T)) {
+      size_ = count;
+      return;
+    }
+    mem_t larger(count, context(), space_);
+    gantry::copy(larger.data_, data_, size_, *context_);
+    swap(larger);
+  }
+
   /// A copy in the same space, made on the context's stream.
   mem_t clone() const {
     if (context_ == nullptr) return {};
@@ -81,6 +103,7 @@ class mem_t {
   std::weak_ptr<const void> lifetime_;
   T* data_ = nullptr;
   std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
   memory_space_t space_ = memory_space_device;
 };
 
@@ -88,10 +111,15 @@ class mem_t {
 template <plain_item T>
 mem_t<T> fill(const T& value, std::int64_t count, context_t& context,
               memory_space_t space = memory_space_device) {
-  static_assert(sizeof(T) <= detail::max_item_bytes, "gantry: an item may have at most 1 KiB");
   mem_t<T> result(count, context, space);
-  detail::fill_bytes(result.data(), result.size() * sizeof(T), std::addressof(value), sizeof(T), context);
+  result.fill(value);
   return result;
+}
+
+template <plain_item T, std::floating_point Count>
+mem_t<T> fill(const T& /*value*/, Count /*count*/, context_t& /*context*/, memory_space_t /*space*/ = {}) {
+  static_assert(std::integral<Count>, "gantry: fill takes the value first, and then an integer count");
+  return {};
 }
 
 /// A buffer with the items of a host range, which may change or go as soon as the call returns.
@@ -114,23 +142,24 @@ mem_t<T> to_mem(Range&& range, context_t& context, memory_space_t space = memory
   }
 }
 
-/// The buffer's items, once the work queued on its context is done.
+/// The items, once the work queued on their context is done.
+template <class Item, class T = std::remove_const_t<Item>>
+std::vector<T> from_mem(const view_t<Item>& view) {
+  if (view.empty()) return {};
+  constexpr bool direct = std::is_default_constructible_v<T> && !std::is_same_v<T, bool>;
+  std::vector<std::conditional_t<direct, T, detail::item_bytes_t<T>>> read(view.size());
+  detail::download_bytes(read.data(), view.data(), view.size() * sizeof(T), view.context());
+  if constexpr (direct) {
+    return read;
+  } else {
+    const auto* items = reinterpret_cast<const T*>(read.data());
+    return std::vector<T>(items, items + view.size());
+  }
+}
+
 template <class T>
 std::vector<T> from_mem(const mem_t<T>& mem) {
-  if (mem.empty()) return {};
-  if constexpr (std::is_default_constructible_v<T> && !std::is_same_v<T, bool>) {
-    std::vector<T> items(mem.size());
-    detail::download_bytes(items.data(), mem.data(), mem.size() * sizeof(T), mem.context());
-    return items;
-  } else {
-    struct alignas(T) bytes_t {
-      unsigned char bytes[sizeof(T)];
-    };
-    std::vector<bytes_t> raw(mem.size());
-    detail::download_bytes(raw.data(), mem.data(), mem.size() * sizeof(T), mem.context());
-    const auto* items = reinterpret_cast<const T*>(raw.data());
-    return std::vector<T>(items, items + mem.size());
-  }
+  return mem.empty() ? std::vector<T>() : gantry::from_mem(mem.view());
 }
 
 }  // namespace gantry

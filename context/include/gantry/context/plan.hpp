@@ -48,7 +48,8 @@ struct shared_need_t {
   std::size_t per_block = 0;
 };
 
-/// How many blocks of this shape one SM runs at once. 0 if it cannot run one.
+/// How many blocks of this shape one SM runs at once. 0 if it cannot run one, or the toolkit's occupancy
+/// calculator does not know the architecture.
 int blocks_per_sm(const kernel_needs_t& kernel, int threads, std::size_t shared_bytes,
                   const cudaDeviceProp& props) noexcept;
 
@@ -57,6 +58,11 @@ launch_plan_t occupancy_plan(const kernel_needs_t& kernel, const cudaDeviceProp&
                              const shared_need_t& shared = {});
 
 namespace detail {
+
+inline std::int64_t thread_count(const launch_plan_t& plan) noexcept {
+  const auto volume = [](dim3 size) { return std::uint64_t{size.x} * size.y * size.z; };
+  return static_cast<std::int64_t>(volume(plan.grid) * volume(plan.block));
+}
 
 /// The limits for a block of `kernel`, with the opt-in to large shared memory.
 int max_threads(const kernel_needs_t& kernel, const cudaDeviceProp& props) noexcept;

@@ -7,7 +7,6 @@
 #include <gantry/context/detail/handles.hpp>
 #include <gantry/context/detail/stopwatch.hpp>
 #include <gantry/context/device.hpp>
-#include <gantry/context/workspace.hpp>
 
 namespace gantry {
 
@@ -22,8 +21,9 @@ struct optional_stream_t : std::optional<cudaStream_t> {
 
 struct context_options_t {
   int device = current_device;
-  /// With none, the context owns a new blocking stream. A given one is borrowed and must outlive the
-  /// context. 0 is the legacy stream, and `stream()` then returns `cudaStreamLegacy`.
+  /// With none, the context owns a new blocking stream. A given one is borrowed, and must live for as
+  /// long as the context is called; a derived class may destroy it in its destructor. 0 is the legacy stream,
+  /// and `stream()` then returns `cudaStreamLegacy`.
   optional_stream_t stream = std::nullopt;
 
   // Caps, which lower what `props()` reports. 0 is no cap.
@@ -53,7 +53,7 @@ class standard_context_t : public context_t {
   double timer_end() override;
 
   int device() const override { return device_; }
-  workspace_t* workspace() override { return workspace_ ? &*workspace_ : nullptr; }
+  limits_t limits() const override;
   /// Null for a derived class, whose siblings must go through its own `alloc` and `free`.
   std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override;
 
@@ -66,13 +66,13 @@ class standard_context_t : public context_t {
  private:
   int device_;
   cudaDeviceProp props_;
+  int max_sms_;
   std::thread::id owner_ = std::this_thread::get_id();
   detail::unique_stream_t owned_stream_;
   cudaStream_t stream_ = nullptr;
   detail::unique_event_t event_;
   std::unique_ptr<detail::stopwatch_t> stopwatch_;
   bool timing_ = false;
-  std::optional<workspace_t> workspace_;
 };
 
 }  // namespace gantry

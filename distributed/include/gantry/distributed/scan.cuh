@@ -11,7 +11,8 @@ namespace gantry::distributed {
 template <class In, class Out, class Op, class Total>
 void inclusive_scan(In in, count_t count, Out out, Op op, Total total, communicator_t& ranks,
                     context_t& context) {
-  detail::scan_shards(detail::read_from(in), count, out, detail::no_init_t{}, op, total, ranks, context);
+  detail::scan_shards("distributed::inclusive_scan", detail::read_from(in), count, out, detail::no_init_t{},
+                      op, total, ranks, context);
 }
 
 template <class In, class Out, class Op>
@@ -22,7 +23,8 @@ void inclusive_scan(In in, count_t count, Out out, Op op, communicator_t& ranks,
 template <class In, class Out, class Init, class Op, class Total>
 void exclusive_scan(In in, count_t count, Out out, Init init, Op op, Total total, communicator_t& ranks,
                     context_t& context) {
-  detail::scan_shards(detail::read_from(in), count, out, init, op, total, ranks, context);
+  detail::scan_shards("distributed::exclusive_scan", detail::read_from(in), count, out, init, op, total,
+                      ranks, context);
 }
 
 template <class In, class Out, class Init, class Op>
@@ -35,7 +37,8 @@ void exclusive_scan(In in, count_t count, Out out, Init init, Op op, communicato
 template <class F, class Out, class Op, class Total>
 void transform_inclusive_scan(F f, count_t count, Out out, Op op, Total total, communicator_t& ranks,
                               context_t& context) {
-  detail::scan_shards(detail::call_with_index(f), count, out, detail::no_init_t{}, op, total, ranks, context);
+  detail::scan_shards("distributed::transform_inclusive_scan", detail::call_with_index(f), count, out,
+                      detail::no_init_t{}, op, total, ranks, context);
 }
 
 template <class F, class Out, class Op>
@@ -47,7 +50,8 @@ void transform_inclusive_scan(F f, count_t count, Out out, Op op, communicator_t
 template <class F, class Out, class Init, class Op, class Total>
 void transform_exclusive_scan(F f, count_t count, Out out, Init init, Op op, Total total,
                               communicator_t& ranks, context_t& context) {
-  detail::scan_shards(detail::call_with_index(f), count, out, init, op, total, ranks, context);
+  detail::scan_shards("distributed::transform_exclusive_scan", detail::call_with_index(f), count, out, init,
+                      op, total, ranks, context);
 }
 
 template <class F, class Out, class Init, class Op>

@@ -15,21 +15,21 @@ struct arg_t {
 
 namespace detail {
 
-/// A source (see sources.cuh) of another's items with their indices.
-template <class Source>
-struct indexed_source_t {
-  using item_t = arg_t<typename Source::item_t>;
-  static constexpr int item_bytes = Source::item_bytes;
-  static constexpr bool packs = Source::packs;
-  static constexpr bool on_host = Source::on_host;
+/// An input (see inputs.cuh) of another's items with their indices.
+template <class Input>
+struct indexed_input_t {
+  using item_t = arg_t<typename Input::item_t>;
+  static constexpr int item_bytes = Input::item_bytes;
+  static constexpr bool packs = Input::packs;
+  static constexpr bool on_host = Input::on_host;
 
-  Source source;
+  Input input;
 
-  GANTRY_HOST_DEVICE item_t operator()(std::int64_t index) { return {index, source(index)}; }
+  GANTRY_HOST_DEVICE item_t operator()(std::int64_t index) { return {index, input(index)}; }
 
   template <int N, int U>
   GANTRY_DEVICE auto fetch(std::int64_t first, int stride) {
-    return [=, items = source.template fetch<N, U>(first, stride)](int u, int j) {
+    return [=, items = input.template fetch<N, U>(first, stride)](int u, int j) {
       return item_t{first + (u * stride + j), items(u, j)};
     };
   }
@@ -41,9 +41,11 @@ struct pick_arg_t {
   static constexpr bool runs_on_host = number<T> || gantry::runs_on_host<T>;
   static constexpr bool commutes = true;
 
-  GANTRY_HOST_DEVICE static bool beats(const T& a, const T& b) {
+  GANTRY_HOST_DEVICE static bool beats(const T& first, const T& second) {
+    const auto a = detail::convert<promoted_t<T>>(first);
+    const auto b = detail::convert<promoted_t<T>>(second);
     if (largest ? b < a : a < b) return true;
-    if constexpr (number<T> && !std::is_integral_v<T>) {
+    if constexpr (floating_number<T>) {
       return a == a && !(b == b);  // NOLINT(misc-redundant-expression): only NaN differs from itself.
     } else {
       return false;
@@ -59,18 +61,18 @@ struct pick_arg_t {
 };
 
 template <bool largest, class In, class Out>
-void arg_reduce(In in, const count_t& count, Out out, bool returned, context_t& context) {
+void arg_reduce(In in, const count_t& count, Out out, context_t& context, void* returned = nullptr) {
   using T = item_of_t<In>;
-  const auto source = read_from(in);
-  check_apart(extent("the output", out, 1), {extent("the input", pointer_of(source), count.bound())});
-  reduce_to(indexed_source_t<std::remove_const_t<decltype(source)>>{source}, count, out, arg_t<T>{-1, T{}},
-            pick_arg_t<T, largest>{}, returned, context);
+  const auto input = read_from(in);
+  check_apart(extent("the output", out, 1), {extent(input, count)});
+  reduce_to(largest ? "arg_max" : "arg_min", indexed_input_t<std::remove_const_t<decltype(input)>>{input},
+            count, out, arg_t<T>{-1, T{}}, pick_arg_t<T, largest>{}, context, returned);
 }
 
 template <bool largest, class In>
 auto arg_reduce_and_return(In in, const count_t& count, context_t& context) {
   arg_t<item_of_t<In>> result{};
-  arg_reduce<largest>(in, count, &result, true, context);
+  arg_reduce<largest>(in, count, &result, context, &result);
   return result;
 }
 
@@ -79,7 +81,7 @@ auto arg_reduce_and_return(In in, const count_t& count, context_t& context) {
 /// Leaves the first smallest item in `*out`, an `arg_t`, without waiting. NaN wins only if all items are NaN.
 template <class In, class Out>
 void arg_min(In in, count_t count, Out out, context_t& context) {
-  detail::arg_reduce<false>(in, count, detail::unwrap(out), false, context);
+  detail::arg_reduce<false>(in, count, detail::unwrap(out), context);
 }
 
 template <class In>
@@ -90,12 +92,22 @@ auto arg_min(In in, count_t count, context_t& context) {
 /// As `arg_min`, for the first largest item.
 template <class In, class Out>
 void arg_max(In in, count_t count, Out out, context_t& context) {
-  detail::arg_reduce<true>(in, count, detail::unwrap(out), false, context);
+  detail::arg_reduce<true>(in, count, detail::unwrap(out), context);
 }
 
 template <class In>
 auto arg_max(In in, count_t count, context_t& context) {
   return detail::arg_reduce_and_return<true>(in, count, context);
+}
+
+template <buffer In>
+auto arg_min(const In& in, context_t& context) {
+  return gantry::arg_min(in.data(), detail::reachable_size(in, context), context);
+}
+
+template <buffer In>
+auto arg_max(const In& in, context_t& context) {
+  return gantry::arg_max(in.data(), detail::reachable_size(in, context), context);
 }
 
 }  // namespace gantry

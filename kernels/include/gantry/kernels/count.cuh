@@ -2,10 +2,10 @@
 
 #include <concepts>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 
-#include <gantry/kernels/detail/values.cuh>
+#include <gantry/kernels/detail/core/refuse.hpp>
+#include <gantry/kernels/detail/core/values.cuh>
 
 namespace gantry {
 
@@ -19,7 +19,7 @@ class count_t {
   template <std::integral Integer>
     requires(sizeof(Integer) == 4 || sizeof(Integer) == 8)
   count_t(const Integer* place, std::int64_t bound) : count_t(bound) {
-    if (place == nullptr) throw std::invalid_argument("gantry: count_at got a null pointer");
+    if (place == nullptr) detail::refuse("count_at got a null pointer");
     place_ = place;
     place_bytes_ = sizeof(Integer);
     is_signed_ = std::is_signed_v<Integer>;
@@ -43,7 +43,7 @@ class count_t {
 
  private:
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
-    throw std::invalid_argument("gantry: the count " + std::to_string(count) + " is negative");
+    detail::refuse("the count " + std::to_string(count) + " is negative");
   }
 
   std::int64_t bound_;

@@ -1,93 +1,61 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <string_view>
 
-#include <gantry/kernels/detail/load_balance_kernel.cuh>
+#include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/segmented/intervals.cuh>
+#include <gantry/kernels/detail/segmented/load_balance_kernel.cuh>
 #include <gantry/kernels/offsets.cuh>
-#include <gantry/kernels/ranges.cuh>
 
 namespace gantry {
+namespace detail {
+
+/// `bytes` are those that `g` is known to move.
+template <class G, class Offsets>
+void load_balance(std::string_view name, G g, const count_t& count, const segmentation_t<Offsets>& given,
+                  std::size_t bytes, context_t& context) {
+  enter({name, count.bound(), bytes + given.bytes()}, load_balance_job_t<G, Offsets>{g, count, given},
+        context);
+}
+
+template <class Values, class Offsets, class Out>
+void expand(std::string_view name, Values values, count_t count, Offsets offsets, count_t segments, Out out,
+            context_t& context) {
+  if constexpr (check_output<Out, typename Values::item_t>()) {
+    const extent_t written = extent("the output", out, count.bound());
+    check_apart(written, {extent("the values", pointer_of(values), segments.bound()), extent(count)});
+    load_balance(name, expand_t<Values, Out>{values, out}, count, segmentation(offsets, segments, written),
+                 bytes_of_pass<Values>(segments.bound()) + bytes_at<Out>(count.bound()), context);
+  }
+}
+
+}  // namespace detail
 
 /// Calls `g(index, segment, rank)` once for each item of each segment, in no set order. `rank` counts from
 /// the segment's first item. The load is even, whatever the segments' sizes.
 template <class G, class Offsets>
 void transform_lbs(G g, count_t count, Offsets offsets, count_t segments, context_t& context) {
-  using std::int64_t;
-  const auto given = detail::segmentation(offsets, segments);
-  if (!context.is_host()) {
-    if (count.bound() > 0 && segments.bound() > 0)
-      detail::load_balance_on_device(detail::portable(g), count, given, context);
-  } else if constexpr (detail::host_can_call<G, int64_t, int64_t, int64_t> &&
-                       decltype(given.offsets)::on_host) {
-    if constexpr (requires(int64_t index) { g(index, index, index); }) {
-      detail::segments_t(given, count.read()).for_each([&](int64_t segment, int64_t first, int64_t last) {
-        for (int64_t index = first; index < last; ++index) g(index, segment, index - first);
-      });
-    }
-  } else {
-    detail::refuse_on_host("transform_lbs");
-  }
+  detail::load_balance("transform_lbs", detail::portable(g), count, detail::segmentation(offsets, segments),
+                       0, context);
 }
-
-namespace detail {
-
-struct index_itself_t {
-  static constexpr bool runs_on_host = true;
-  GANTRY_HOST_DEVICE std::int64_t operator()(std::int64_t index) const { return index; }
-};
-
-template <class Values, class Out>
-struct expand_t {
-  static constexpr bool runs_on_host = Values::on_host && host_can_write<Out, typename Values::item_t>;
-  Values values;
-  Out out;
-
-  GANTRY_HOST_DEVICE void operator()(std::int64_t index, std::int64_t segment, std::int64_t /*rank*/) {
-    detail::write(out, index, values(segment));
-  }
-};
-
-template <class Values, class Offsets, class Out>
-void expand(Values values, count_t count, Offsets offsets, count_t segments, Out out, context_t& context) {
-  if constexpr (check_output<Out, typename Values::item_t>()) {
-    const extent_t written = extent("the output", out, count.bound());
-    check_apart(written, {extent("the values", pointer_of(values), segments.bound()), extent(count)});
-    segmentation(offsets, segments, written);
-    gantry::transform_lbs(expand_t<Values, Out>{values, out}, count, offsets, segments, context);
-  }
-}
-
-template <class T, class Sources, class Destinations>
-struct move_t {
-  static constexpr bool runs_on_host = Sources::on_host && Destinations::on_host;
-  const T* in;
-  std::uint64_t in_size;
-  Sources sources;
-  T* out;
-  std::uint64_t out_size;
-  Destinations destinations;
-
-  GANTRY_HOST_DEVICE void operator()(std::int64_t /*index*/, std::int64_t segment, std::int64_t rank) {
-    const std::uint64_t from = static_cast<std::uint64_t>(sources(segment)) + rank;
-    const std::uint64_t to = static_cast<std::uint64_t>(destinations(segment)) + rank;
-    if (from < in_size && to < out_size) detail::write(out, to, in[from]);
-  }
-};
-
-}  // namespace detail
 
 /// `out[i]` gets the segment of item `i`.
 template <class Offsets, class Out>
 void load_balance_search(count_t count, Offsets offsets, count_t segments, Out out, context_t& context) {
-  detail::expand(detail::call_with_index(detail::index_itself_t{}), count, offsets, segments,
-                 detail::unwrap(out), context);
+  detail::check_holds_count<Out>("the output", std::max<std::int64_t>(segments.bound() - 1, 0));
+  detail::expand("load_balance_search", detail::call_with_index(detail::index_itself_t{}), count, offsets,
+                 segments, detail::unwrap(out), context);
 }
 
 /// `out[i]` gets `values[s]`, where `s` is the segment of item `i`.
 template <class Values, class Offsets, class Out>
 void interval_expand(Values values, count_t count, Offsets offsets, count_t segments, Out out,
                      context_t& context) {
-  detail::expand(detail::read_from(values), count, offsets, segments, detail::unwrap(out), context);
+  detail::expand("interval_expand", detail::read_from(values), count, offsets, segments, detail::unwrap(out),
+                 context);
 }
 
 /// For each segment `s`, copies as many items as it has from `in[sources[s]]` on to `out[destinations[s]]`
@@ -96,18 +64,46 @@ template <buffer In, class Sources, class Offsets, buffer Out, class Destination
 void interval_move(const In& in, Sources sources, count_t count, Offsets offsets, count_t segments, Out&& out,
                    Destinations destinations, context_t& context) {
   using namespace detail;
-  check_reachable(in, context.is_host(), context);
-  check_reachable(out, context.is_host(), context);
   auto from = read_from(sources);
   auto to = read_from(destinations);
-  const extent_t written = extent("the output", out.data(), out.size());
-  check_apart(written, {extent("the input", in.data(), in.size()),
+  const extent_t written = extent("the output", out.data(), reachable_size(out, context));
+  check_apart(written, {extent("the input", in.data(), reachable_size(in, context)),
                         extent("the sources", pointer_of(from), segments.bound()),
                         extent("the destinations", pointer_of(to), segments.bound()), extent(count)});
-  segmentation(offsets, segments, written);
   const move_t<buffer_item_t<In>, decltype(from), decltype(to)> move{in.data(),  in.size(),  from,
                                                                      out.data(), out.size(), to};
-  gantry::transform_lbs(move, count, offsets, segments, context);
+  load_balance("interval_move", move, count, segmentation(offsets, segments, written),
+               bytes_at<decltype(in.data()), decltype(out.data())>(count.bound()), context);
+}
+
+template <class G, buffer Offsets>
+void transform_lbs(G g, count_t count, const Offsets& offsets, context_t& context) {
+  gantry::transform_lbs(g, count, offsets.data(), detail::segment_count(offsets, context), context);
+}
+
+template <buffer Offsets, buffer Out>
+void load_balance_search(const Offsets& offsets, Out&& out, context_t& context) {
+  gantry::load_balance_search(detail::reachable_size(out, context), offsets.data(),
+                              detail::segment_count(offsets, context), out.data(), context);
+}
+
+/// `values` has one item fewer than `offsets`.
+template <buffer Values, buffer Offsets, buffer Out>
+void interval_expand(const Values& values, const Offsets& offsets, Out&& out, context_t& context) {
+  const std::int64_t segments =
+      detail::same_size(detail::segment_count(offsets, context), detail::reachable_size(values, context));
+  gantry::interval_expand(values.data(), detail::reachable_size(out, context), offsets.data(), segments,
+                          out.data(), context);
+}
+
+/// `sources` and `destinations` have one item fewer than `offsets`.
+template <buffer In, buffer Sources, buffer Offsets, buffer Out, buffer Destinations>
+void interval_move(const In& in, const Sources& sources, count_t count, const Offsets& offsets, Out&& out,
+                   const Destinations& destinations, context_t& context) {
+  const std::int64_t segments = detail::same_size(detail::segment_count(offsets, context),
+                                                  detail::common_size(context, sources, destinations));
+  gantry::interval_move(in, sources.data(), count, offsets.data(), segments, out, destinations.data(),
+                        context);
 }
 
 }  // namespace gantry

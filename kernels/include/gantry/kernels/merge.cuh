@@ -4,10 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 
-#include <gantry/context/abstract_context.hpp>
-#include <gantry/kernels/detail/sort_rows.cuh>
+#include <gantry/context/buffer.hpp>
+#include <gantry/kernels/detail/sort/rows.cuh>
 #include <gantry/kernels/with_scratch.hpp>
 
 namespace gantry {
@@ -42,16 +43,14 @@ void merge_rows(rows_t<Key, Value> a, std::int64_t a_count, rows_t<Key, Value> b
       if constexpr (has_values<Value>) out.values[i + j] = from_b ? b.values[j] : a.values[i];
       ++(from_b ? j : i);
     }
-  } else {
-    refuse_on_host("merge");
   }
 }
 
 template <class AKeys, class AValues, class BKeys, class BValues, class KeysOut, class ValuesOut,
           class Compare>
-void merge_tables(AKeys a_keys, AValues a_values, std::int64_t a_count, BKeys b_keys, BValues b_values,
-                  std::int64_t b_count, KeysOut keys_out, ValuesOut values_out, Compare compare,
-                  context_t& context) {
+void merge_tables(std::string_view name, AKeys a_keys, AValues a_values, std::int64_t a_count, BKeys b_keys,
+                  BValues b_values, std::int64_t b_count, KeysOut keys_out, ValuesOut values_out,
+                  Compare compare, context_t& context) {
   using key_t = item_of_t<AKeys>;
   using value_t = item_of_t<AValues>;
   static_assert(std::is_same_v<key_t, item_of_t<BKeys>> && std::is_same_v<value_t, item_of_t<BValues>>,
@@ -69,13 +68,17 @@ void merge_tables(AKeys a_keys, AValues a_values, std::int64_t a_count, BKeys b_
                           values_extent("the first input of values", a_values, a_count),
                           values_extent("the second input of values", b_values, b_count)});
   }
-  if (count == 0) return;
 
-  const table_t<AKeys, AValues> a(a_keys, a_values, a_count, context);
-  const table_t<BKeys, BValues> b(b_keys, b_values, b_count, context);
-  const table_t<KeysOut, ValuesOut, key_t, value_t> out(keys_out, values_out, count, context);
-  merge_rows(a.load(), a_count, b.load(), b_count, out.rows(), moved_ordering<key_t>(compare), context);
-  out.store();
+  const auto merge = [&] {
+    if (count == 0) return;
+    const table_t<AKeys, AValues> a(a_keys, a_values, a_count, context);
+    const table_t<BKeys, BValues> b(b_keys, b_values, b_count, context);
+    const table_t<KeysOut, ValuesOut, key_t, value_t> out(keys_out, values_out, count, context);
+    merge_rows(a.load(), a_count, b.load(), b_count, out.rows(), moved_ordering<key_t>(compare), context);
+    out.store();
+  };
+  enter({name, count, bytes_at<AKeys, AValues, KeysOut, ValuesOut>(count)},
+        composite<host_can_order<key_t, Compare>>(merge), context);
 }
 
 }  // namespace detail
@@ -88,15 +91,37 @@ void merge_pairs(AKeys a_keys, AValues a_values, std::int64_t a_count, BKeys b_k
                  std::int64_t b_count, KeysOut keys_out, ValuesOut values_out, Compare compare,
                  context_t& context) {
   using detail::unwrap;
-  detail::merge_tables(unwrap(a_keys), unwrap(a_values), a_count, unwrap(b_keys), unwrap(b_values), b_count,
-                       unwrap(keys_out), unwrap(values_out), compare, context);
+  detail::merge_tables("merge_pairs", unwrap(a_keys), unwrap(a_values), a_count, unwrap(b_keys),
+                       unwrap(b_values), b_count, unwrap(keys_out), unwrap(values_out), compare, context);
 }
 
 template <class A, class B, class Out, class Compare>
 void merge(A a, std::int64_t a_count, B b, std::int64_t b_count, Out out, Compare compare,
            context_t& context) {
   using detail::no_values;
-  gantry::merge_pairs(a, no_values, a_count, b, no_values, b_count, out, no_values, compare, context);
+  using detail::unwrap;
+  detail::merge_tables("merge", unwrap(a), no_values, a_count, unwrap(b), no_values, b_count, unwrap(out),
+                       no_values, compare, context);
+}
+
+/// The outputs are as large as both inputs together.
+template <buffer AKeys, buffer AValues, buffer BKeys, buffer BValues, buffer KeysOut, buffer ValuesOut,
+          class Compare>
+void merge_pairs(const AKeys& a_keys, const AValues& a_values, const BKeys& b_keys, const BValues& b_values,
+                 KeysOut&& keys_out, ValuesOut&& values_out, Compare compare, context_t& context) {
+  const std::int64_t a_count = detail::common_size(context, a_keys, a_values);
+  const std::int64_t b_count = detail::common_size(context, b_keys, b_values);
+  detail::same_size(a_count + b_count, detail::common_size(context, keys_out, values_out));
+  gantry::merge_pairs(a_keys.data(), a_values.data(), a_count, b_keys.data(), b_values.data(), b_count,
+                      keys_out.data(), values_out.data(), compare, context);
+}
+
+template <buffer A, buffer B, buffer Out, class Compare>
+void merge(const A& a, const B& b, Out&& out, Compare compare, context_t& context) {
+  const std::int64_t a_count = detail::reachable_size(a, context);
+  const std::int64_t b_count = detail::reachable_size(b, context);
+  detail::same_size(a_count + b_count, detail::reachable_size(out, context));
+  gantry::merge(a.data(), a_count, b.data(), b_count, out.data(), compare, context);
 }
 
 }  // namespace gantry

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
-#include <gantry/kernels/detail/segments.cuh>
+#include <gantry/kernels/detail/segmented/merge_path.cuh>
 #include <gantry/kernels/reduce.cuh>
 
 namespace gantry {
@@ -12,10 +13,16 @@ namespace detail {
 /// Checks what the host can of the offsets, given what the call writes.
 template <class Offsets>
 auto segmentation(const Offsets& offsets, count_t segments, const extent_t& written = {"nothing"}) {
-  auto source = read_from(offsets);
+  auto input = read_from(offsets);
   const std::int64_t entries = segments.bound() > 0 ? segments.bound() + 1 : 0;
-  check_apart(written, {extent("the offsets", pointer_of(source), entries), extent(segments)});
-  return segmentation_t<decltype(source)>{source, segments};
+  check_apart(written, {extent("the offsets", pointer_of(input), entries), extent(segments)});
+  return segmentation_t<decltype(input)>{input, segments};
+}
+
+/// The segments that a whole buffer of offsets describes.
+template <buffer Offsets>
+std::int64_t segment_count(const Offsets& offsets, context_t& context) {
+  return std::max<std::int64_t>(reachable_size(offsets, context) - 1, 0);
 }
 
 /// Gives an index back if its offset is bad, and otherwise one beyond all indices.
@@ -38,18 +45,27 @@ struct find_bad_offset_t {
 /// above `count` or below the one before it.
 template <class Offsets>
 void check_offsets(std::int64_t count, Offsets offsets, std::int64_t segments, context_t& context) {
-  const auto source = detail::segmentation(offsets, segments).offsets;
-  if (segments == 0) return;
-  const detail::find_bad_offset_t<std::remove_const_t<decltype(source)>> find{source, count_t(count).bound()};
-  const std::int64_t bad =
-      gantry::transform_reduce(find, segments + 1, INT64_MAX, cuda::minimum<>{}, context);
-  if (bad > segments) return;
-  const auto value =
-      gantry::reduce(offsets + bad, 1, detail::item_of_t<Offsets>{}, cuda::std::plus<>{}, context);
-  const auto wide = static_cast<std::int64_t>(value);
-  detail::refuse(
-      "offsets[" + std::to_string(bad) + "] is " + std::to_string(value) + ", which is " +
-      (wide < 0 || wide > count ? "outside 0 to " + std::to_string(count) : "below the offset before it"));
+  const auto given = detail::segmentation(offsets, segments);
+  const detail::find_bad_offset_t<decltype(given.offsets)> find{given.offsets, count_t(count).bound()};
+  const auto work = [&] {
+    if (segments == 0) return;
+    const std::int64_t bad =
+        gantry::transform_reduce(find, segments + 1, INT64_MAX, cuda::minimum<>{}, context);
+    if (bad > segments) return;
+    const auto value =
+        gantry::reduce(offsets + bad, 1, detail::item_of_t<Offsets>{}, cuda::std::plus<>{}, context);
+    const auto wide = static_cast<std::int64_t>(value);
+    detail::refuse(
+        "offsets[" + std::to_string(bad) + "] is " + std::to_string(value) + ", which is " +
+        (wide < 0 || wide > count ? "outside 0 to " + std::to_string(count) : "below the offset before it"));
+  };
+  detail::enter({"check_offsets", segments, given.bytes()},
+                detail::composite<decltype(find)::runs_on_host>(work), context);
+}
+
+template <buffer Offsets>
+void check_offsets(std::int64_t count, const Offsets& offsets, context_t& context) {
+  gantry::check_offsets(count, offsets.data(), detail::segment_count(offsets, context), context);
 }
 
 }  // namespace gantry

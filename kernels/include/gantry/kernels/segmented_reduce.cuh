@@ -1,35 +1,28 @@
 #pragma once
 
-#include <gantry/kernels/detail/host.cuh>
-#include <gantry/kernels/detail/segmented_reduce_kernel.cuh>
+#include <string_view>
+
+#include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/segmented/reduce_kernel.cuh>
 #include <gantry/kernels/offsets.cuh>
 
 namespace gantry {
 namespace detail {
 
-template <class Source, class Offsets, class Out, class Init, class Op>
-void reduce_segments(Source source, const count_t& count, Offsets offsets, const count_t& segments, Out out,
-                     const Init& init, Op op, context_t& context) {
-  using T = accumulator_t<Init, typename Source::item_t, Out>;
-  if constexpr (check_accumulator<T>() && check_output<Out, T>()) {
-    const extent_t written = extent("the output", out, segments.bound());
-    check_apart(written, {extent("the input", pointer_of(source), count.bound()), extent(count)});
-    const auto given = segmentation(offsets, segments, written);
-    using offsets_t = decltype(given.offsets);
-    const auto start = static_cast<T>(init);
-
-    if (!context.is_host()) {
-      if (segments.bound() == 0) return;
-      segmented_reduce_on_device(
-          segmented_reduce_job_t<T, Source, offsets_t, Out, Op>{source, count, given, out, start, op},
-          context);
-    } else if constexpr (host_can_fold<Source, T, Op>() && offsets_t::on_host && host_can_write<Out, T>) {
-      segments_t(given, count.read())
-          .for_each([&](std::int64_t segment, std::int64_t first, std::int64_t last) {
-            detail::write(out, segment, host::fold(source, first, last, start, op));
-          });
-    } else {
-      refuse_on_host("segmented_reduce");
+template <class Input, class Offsets, class Out, class Init, class Op>
+void reduce_segments(std::string_view name, Input input, const count_t& count, Offsets offsets,
+                     const count_t& segments, Out out, const Init& init, Op op, context_t& context) {
+  using T = accumulator_t<Init, typename Input::item_t, Out>;
+  if constexpr (check_item_type<T>()) {
+    if constexpr (check_output<Out, T>()) {
+      const extent_t written = extent("the output", out, segments.bound());
+      check_apart(written, {extent(input, count), extent(count)});
+      const auto given = segmentation(offsets, segments, written);
+      using job_t =
+          segmented_reduce_job_t<T, Input, decltype(given.offsets), Out, decltype(fold_operator(op))>;
+      enter({name, count.bound(),
+             bytes_of_pass<Input>(count.bound()) + given.bytes() + bytes_at<Out>(segments.bound())},
+            job_t{{}, input, count, given, out, start_value<T>(init), fold_operator(op)}, context);
     }
   }
 }
@@ -40,16 +33,25 @@ void reduce_segments(Source source, const count_t& count, Offsets offsets, const
 template <class In, class Offsets, class Out, class Init, class Op>
 void segmented_reduce(In in, count_t count, Offsets offsets, count_t segments, Out out, Init init, Op op,
                       context_t& context) {
-  detail::reduce_segments(detail::read_from(in), count, offsets, segments, detail::unwrap(out), init,
-                          detail::portable(op), context);
+  detail::reduce_segments("segmented_reduce", detail::read_from(in), count, offsets, segments,
+                          detail::unwrap(out), init, op, context);
 }
 
 /// As `segmented_reduce`, over `f(0), f(1), ...`.
 template <class F, class Offsets, class Out, class Init, class Op>
 void transform_segmented_reduce(F f, count_t count, Offsets offsets, count_t segments, Out out, Init init,
                                 Op op, context_t& context) {
-  detail::reduce_segments(detail::call_with_index(f), count, offsets, segments, detail::unwrap(out), init,
-                          detail::portable(op), context);
+  detail::reduce_segments("transform_segmented_reduce", detail::call_with_index(f), count, offsets, segments,
+                          detail::unwrap(out), init, op, context);
+}
+
+/// `out` has one item fewer than `offsets`.
+template <buffer In, buffer Offsets, buffer Out, class Init, class Op>
+void segmented_reduce(const In& in, const Offsets& offsets, Out&& out, Init init, Op op, context_t& context) {
+  const std::int64_t segments =
+      detail::same_size(detail::segment_count(offsets, context), detail::reachable_size(out, context));
+  gantry::segmented_reduce(in.data(), detail::reachable_size(in, context), offsets.data(), segments,
+                           out.data(), init, op, context);
 }
 
 }  // namespace gantry

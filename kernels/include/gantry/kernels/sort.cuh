@@ -4,27 +4,35 @@
 // otherwise.
 
 #include <cstdint>
+#include <string_view>
 
-#include <gantry/context/abstract_context.hpp>
-#include <gantry/kernels/detail/sort_rows.cuh>
-#include <gantry/kernels/ranges.cuh>
+#include <gantry/context/buffer.hpp>
+#include <gantry/kernels/detail/sort/rows.cuh>
 
 namespace gantry {
+namespace detail {
+
+template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
+void sort_table(std::string_view name, Keys keys, Values values, std::int64_t count, KeysOut keys_out,
+                ValuesOut values_out, Compare compare, context_t& context) {
+  with_rows_to_sort(name, unwrap(keys), unwrap(values), count, unwrap(keys_out), unwrap(values_out), compare,
+                    {}, context,
+                    [&](auto in, auto out, auto order) { sort_rows(in, count, out, order, context); });
+}
+
+}  // namespace detail
 
 /// Sorts keys, and moves each one's value with it. Either output may be its input.
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
 void sort_pairs(Keys keys, Values values, std::int64_t count, KeysOut keys_out, ValuesOut values_out,
                 Compare compare, context_t& context) {
-  detail::with_rows_to_sort(
-      detail::unwrap(keys), detail::unwrap(values), count, detail::unwrap(keys_out),
-      detail::unwrap(values_out), compare, {}, context,
-      [&](auto in, auto out, auto order) { detail::sort_rows(in, count, out, order, context); });
+  detail::sort_table("sort_pairs", keys, values, count, keys_out, values_out, compare, context);
 }
 
 /// The output may be the input.
 template <class In, class Out, class Compare>
 void sort(In in, std::int64_t count, Out out, Compare compare, context_t& context) {
-  gantry::sort_pairs(in, detail::no_values, count, out, detail::no_values, compare, context);
+  detail::sort_table("sort", in, detail::no_values, count, out, detail::no_values, compare, context);
 }
 
 /// Sorts a whole buffer in place.

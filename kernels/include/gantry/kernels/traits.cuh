@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gantry/kernels/detail/core/compiler.cuh>
+
 /// Starts a lambda that runs on every context, the host's included.
 #define GANTRY_LAMBDA [=] __host__ __device__
 

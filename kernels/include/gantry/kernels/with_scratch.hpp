@@ -10,6 +10,7 @@
 #include <string>
 
 #include <gantry/context/abstract_context.hpp>
+#include <gantry/context/detail/call_scope.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 #include <gantry/context/mem.hpp>
@@ -19,11 +20,10 @@ namespace detail {
 
 /// Whether the context reports less than its card has, in a way that binds a launch.
 inline bool is_capped(const context_t& context) {
-  const cudaDeviceProp& told = context.props();
-  const cudaDeviceProp& card = device_props(context.device());
-  return told.multiProcessorCount < card.multiProcessorCount ||
-         told.maxThreadsPerBlock < card.maxThreadsPerBlock || told.maxGridSize[0] < card.maxGridSize[0] ||
-         told.sharedMemPerBlock < card.sharedMemPerBlock;
+  const limits_t told = context.limits();
+  const limits_t card = limits_of(device_props(context.device()));
+  return told.sms < card.sms || told.max_threads_per_block < card.max_threads_per_block ||
+         told.max_blocks < card.max_blocks || told.shared_per_block < card.shared_per_block;
 }
 
 }  // namespace detail
@@ -43,6 +43,8 @@ void with_scratch(Call call, context_t& context,
         "gantry: this call runs on CUB, which sizes its launches for the whole card, "
         "so it cannot keep to this context's caps");
   }
+  const call_t announced{.name = "with_scratch"};
+  const detail::call_scope_t scope(announced, context);
   const device_guard_t guard(context.device());
   cudaStream_t const stream = context.stream();
   cudaGetLastError();

@@ -10,8 +10,12 @@
 
 namespace gantry::detail {
 
-/// The driver's function `name` as of CUDA 12.4, where stream 0 is the legacy stream. Throws without it.
-void* driver_entry_point(const char* name);
+/// The driver's function `name` as of CUDA `version`, such as 12000, where stream 0 is the legacy stream.
+/// Without it, throws an error that names that version.
+void* driver_entry_point(const char* name, int version);
+
+/// Unique to the current driver context in this process. It changes when a device is reset.
+unsigned long long driver_context_id();
 
 inline void check_driver(CUresult result, const char* call,
                          std::source_location where = std::source_location::current()) {
@@ -22,10 +26,14 @@ inline void check_driver(CUresult result, const char* call,
 }  // namespace gantry::detail
 
 /// A pointer to the driver's function `name`, looked up on first use. Its signature must not have changed
-/// since CUDA 12.4.
-#define GANTRY_DRIVER(name)                                                               \
-  ([] {                                                                                   \
-    static const auto entry =                                                             \
-        reinterpret_cast<decltype(&(name))>(::gantry::detail::driver_entry_point(#name)); \
-    return entry;                                                                         \
+/// since CUDA `version`.
+#define GANTRY_DRIVER_SINCE(version, name) GANTRY_DRIVER_LOOK_UP(version, name, #name)
+/// The same for a function that every driver of CUDA 12 has.
+#define GANTRY_DRIVER(name) GANTRY_DRIVER_LOOK_UP(12000, name, #name)
+
+#define GANTRY_DRIVER_LOOK_UP(version, name, text)                                                \
+  ([] {                                                                                           \
+    static const auto entry =                                                                     \
+        reinterpret_cast<decltype(&(name))>(::gantry::detail::driver_entry_point(text, version)); \
+    return entry;                                                                                 \
   }())

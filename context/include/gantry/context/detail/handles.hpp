@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry::detail {
@@ -11,7 +12,16 @@ namespace gantry::detail {
 /// Ignores failure: after a fault, or at exit, every CUDA call fails and there is nothing left to release.
 template <auto destroy>
 struct destroy_with_t {
-  void operator()(auto* handle) const noexcept { succeeded(destroy(handle)); }
+  int device = current_device;  ///< The handle's. Without it, a new thread would open device 0.
+
+  void operator()(auto* handle) const noexcept {
+    try {
+      const device_guard_t guard(resolve_device(device));
+      succeeded(destroy(handle));
+    } catch (const cuda_error_t&) {
+      return;
+    }
+  }
 };
 
 using unique_stream_t = std::unique_ptr<CUstream_st, destroy_with_t<cudaStreamDestroy>>;
@@ -20,13 +30,13 @@ using unique_event_t = std::unique_ptr<CUevent_st, destroy_with_t<cudaEventDestr
 inline unique_stream_t make_stream(unsigned flags) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, flags), "cudaStreamCreateWithFlags");
-  return unique_stream_t(stream);
+  return {stream, {resolve_device(current_device)}};
 }
 
 inline unique_event_t make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags");
-  return unique_event_t(event);
+  return {event, {resolve_device(current_device)}};
 }
 
 }  // namespace gantry::detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include <gantry/context/abstract_context.hpp>
+#include <gantry/context/detail/preload.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/plan.hpp>
 
@@ -27,28 +28,27 @@ class kernel_t {
       : kernel_t(reinterpret_cast<const void*>(kernel), &cudaGetKernel, context) {}
 
   const kernel_needs_t& needs() const noexcept { return record_.needs; }
-  /// Limits that hold for both the kernel and the context's report.
+  const limits_t& limits() const noexcept { return limits_; }
+  /// These hold for both the kernel and the context's limits.
   int max_threads() const noexcept;
   std::size_t max_shared_bytes() const noexcept;
-  /// Where the context reports fewer SMs than the card has, this is that number: no more can then be busy.
-  int max_blocks() const noexcept;
-  /// How many blocks of this shape the context's SMs run at once.
+  /// How many thread blocks of this shape the context's SMs run at once, and how many a grid may have.
   int resident_blocks(int threads, std::size_t shared_bytes) const;
+  int max_blocks(int threads, std::size_t shared_bytes) const;
 
-  /// Queues the kernel on `stream`, with the opt-in to large shared memory done. `awaits_predecessor` says
-  /// that its sm_90 code runs `griddepcontrol.wait` before it touches memory, so that it may start early.
-  void launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments,
-              bool awaits_predecessor) const;
+  /// Queues the kernel on `stream`, with the opt-in to large shared memory done. `dependent` asks for a
+  /// programmatic dependent launch, where the kernel was built for one: its sm_90 code must then run
+  /// `griddepcontrol.wait` before it touches memory.
+  void launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments, bool dependent) const;
   /// The same for a user's kernel, where neither the plan nor the kernel's attributes are ours to trust.
   void launch_checked(const launch_plan_t& plan, cudaStream_t stream, void** arguments) const;
 
  private:
-  // Only the caller's copy of the runtime knows the caller's kernels, and it may not be the library's copy.
-  using lookup_t = cudaError_t (*)(cudaKernel_t*, const void*);
-  kernel_t(const void* kernel, lookup_t lookup, context_t& context);
+  kernel_t(const void* kernel, kernel_lookup_t lookup, context_t& context);
 
   const context_t& context_;
   const cudaDeviceProp& props_;
+  limits_t limits_;
   int device_;
   device_guard_t guard_;
   kernel_record_t record_;

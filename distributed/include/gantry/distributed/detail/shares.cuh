@@ -8,7 +8,7 @@
 
 #include <gantry/context/mem.hpp>
 #include <gantry/distributed/communicator.hpp>
-#include <gantry/kernels/detail/bytes.cuh>
+#include <gantry/kernels/detail/core/bytes.cuh>
 #include <gantry/kernels/reduce.cuh>
 #include <gantry/kernels/scan.cuh>
 #include <gantry/kernels/transform.cuh>
@@ -25,12 +25,9 @@ struct share_t {
 
   share_t() = default;
   template <class Item>
-    requires(!std::is_same_v<Item, share_t> && std::is_constructible_v<T, Item>)
+    requires(!std::is_same_v<Item, share_t> && (converts_to<Item, T> || std::is_constructible_v<T, Item>))
   GANTRY_HOST_DEVICE share_t(const Item& item)  // NOLINT(google-explicit-constructor): reduce converts.
-      : bytes(recast<bytes_for_t<T>>(static_cast<T>(item))), present(true) {
-    static_assert(std::is_same_v<wider_t<T, Item>, T>,
-                  "gantry: the lambda's result would narrow: declare its return type, or widen init");
-  }
+      : bytes(recast<bytes_for_t<T>>(gantry::detail::convert<T>(item))), present(true) {}
 
   GANTRY_HOST_DEVICE T operator*() const { return recast<T>(bytes); }
 };
@@ -41,9 +38,9 @@ GANTRY_HOST_DEVICE share_t<T> join(Op& op, const share_t<T>& a, const share_t<T>
   return a.present ? a : b;
 }
 
-template <class T, class Source, class Op>
+template <class T, class Input, class Op>
 struct join_shares_t {
-  static constexpr bool runs_on_host = host_can_fold<Source, T, Op>();
+  static constexpr bool runs_on_host = host_can_fold<Input, T, Op>();
   static constexpr bool commutes = commutes_over<Op, T>;
   Op op;
 
@@ -74,15 +71,15 @@ struct mark_share_t {
 };
 
 /// Every rank's share, and then a spare.
-template <class T, class Source, class Op>
-mem_t<share_t<T>> gather_shares(Source source, count_t count, Op op, communicator_t& ranks,
+template <class T, class Input, class Op>
+mem_t<share_t<T>> gather_shares(Input input, count_t count, Op op, communicator_t& ranks,
                                 context_t& context) {
   mem_t<share_t<T>> shares(ranks.size() + 1, context);
   share_t<T>* const mine = shares.data() + ranks.rank();
   if constexpr (sizeof(share_t<T>) <= max_item_bytes) {
-    reduce_to(source, count, mine, share_t<T>{}, join_shares_t<T, Source, Op>{op}, false, context);
+    reduce_to("reduce", input, count, mine, share_t<T>{}, join_shares_t<T, Input, Op>{op}, context);
   } else {  // The mark leaves no room, but a scan's total needs no `init` either.
-    scan(source, count, discard_t{}, no_init_t{}, op, reinterpret_cast<T*>(mine), context);
+    scan("inclusive_scan", input, count, discard_t{}, no_init_t{}, op, reinterpret_cast<T*>(mine), context);
     gantry::transform(mark_share_t<T>{mine, count}, 1, context);
   }
   ranks.all_gather(shares.data(), sizeof(share_t<T>), context);
@@ -113,13 +110,13 @@ struct fold_shares_t {
   }
 };
 
-/// The one exchange of every call. `init` may be `no_init_t`.
-template <class T, class Source, class Init, class Op, class Total>
-mem_t<share_t<T>> exchange(Source source, count_t count, const Init& init, Op op, Total total,
+/// The one exchange of every call. `init` is a `T`, or `no_init_t`.
+template <class T, class Input, class Init, class Op, class Total>
+mem_t<share_t<T>> exchange(Input input, count_t count, const Init& init, Op op, Total total,
                            communicator_t& ranks, context_t& context) {
-  auto shares = gather_shares<T>(source, count, op, ranks, context);
+  auto shares = gather_shares<T>(input, count, op, ranks, context);
   share_t<T> start;
-  if constexpr (!std::is_same_v<Init, no_init_t>) start = static_cast<T>(init);
+  if constexpr (!std::is_same_v<Init, no_init_t>) start = init;
   gantry::transform(fold_shares_t<T, Op, Total>{shares.data(), ranks.rank(), ranks.size(), start, op, total},
                     1, context);
   return shares;

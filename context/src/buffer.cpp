@@ -1,0 +1,43 @@
+#include <gantry/context/buffer.hpp>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <gantry/context/device.hpp>
+#include <gantry/context/error.hpp>
+#include <gantry/context/view.hpp>
+
+namespace gantry::detail {
+
+void refuse_sizes(std::int64_t size, std::int64_t other) {
+  throw std::invalid_argument("gantry: the buffers' sizes differ: " + std::to_string(size) + " and " +
+                              std::to_string(other) + " items");
+}
+
+void check_slice(std::int64_t first, std::int64_t count, std::size_t size) {
+  if (first >= 0 && count >= 0 && std::cmp_less_equal(first, size) &&
+      std::cmp_less_equal(count, size - first))
+    return;
+  throw std::out_of_range("gantry: a buffer of " + std::to_string(size) + " items does not have " +
+                          std::to_string(count) + " from index " + std::to_string(first) + " on");
+}
+
+void check_reachable(const void* data, const context_t* owner, memory_space_t space, context_t& context) {
+  if (context.is_host()) {
+    if (owner != nullptr && !owner->is_host() && space == memory_space_device)
+      throw std::invalid_argument("gantry: a host context cannot reach a buffer on a GPU");
+    return;
+  }
+  if ((owner != nullptr && !owner->is_host()) || context.props().pageableMemoryAccess != 0) return;
+  // A kernel that touched a `std::vector` would end all work on the device.
+  const device_guard_t guard(context.device());
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, data), "cudaPointerGetAttributes");
+  if (attributes.type == cudaMemoryTypeUnregistered) {
+    throw std::invalid_argument(
+        "gantry: a GPU cannot reach this buffer in ordinary host memory: copy it with to_mem");
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,125 @@
+#pragma once
+
+// How large the tile engine's tiles are, and which launches may start early.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include <gantry/kernels/detail/core/tuned.hpp>
+#include <gantry/kernels/detail/grid/shape.hpp>
+#include <gantry/kernels/detail/warp/tuning.hpp>
+
+namespace gantry::detail::tuning {
+
+struct launch_t {
+  /// A grid that starts early holds its SMs until its predecessor ends, however long that takes. So it has at
+  /// most this many blocks, and is on at most this percentage of the SMs.
+  int early_blocks = 32;
+  int early_percent = 25;
+  /// After one of Gantry's kernels, which never trigger it, a grid holds nothing. But a long one would then
+  /// leave other streams no gap to start in, and gains nothing itself.
+  int waves_after_own = 2;
+};
+
+inline int early_blocks(const limits_t& limits) {
+  return std::min(ceil_div(limits.sms * tuned<launch_t>.early_percent, 100), tuned<launch_t>.early_blocks);
+}
+
+/// Whether to ask for a programmatic dependent launch.
+inline bool starts_early(const kernel_t& kernel, const shape_t& shape, cudaStream_t stream) {
+  return shape.blocks <= early_blocks(kernel.limits()) ||
+         (follows_listed_kernel(stream) &&
+          shape.blocks <= tuned<launch_t>.waves_after_own * shape.resident_blocks(kernel));
+}
+
+/// What is asked of a tile: one `warp_tile_t` of each staged array for each warp.
+struct staging_t {
+  int item_bytes;  ///< Of one item from each array.
+  int pack_items;
+  int arrays;
+  int most_run;
+
+  int pack_bytes() const { return pack_items * item_bytes; }
+};
+
+template <class... Items>
+constexpr staging_t staging(int most_run = std::numeric_limits<int>::max()) {
+  return {.item_bytes = (sizeof(Items) + ...),
+          .pack_items = std::max({run_pack_items(sizeof(Items))...}),  // Each is a power of two.
+          .arrays = sizeof...(Items),
+          .most_run = most_run};
+}
+
+/// A tile of up to `tile_bytes` that is no larger than `count` needs.
+inline shape_t staged(const kernel_t& kernel, std::int64_t count, const staging_t& staging,
+                      std::size_t tile_bytes) {
+  const std::size_t pack_bytes = staging.pack_bytes();
+  const int thread_slack = staging.arrays * tile_slack / 32;
+  shape_t shape{.threads = fit_threads(kernel, block_threads(staging.item_bytes), pack_bytes + thread_slack)};
+  const std::size_t slack = shape.threads * thread_slack;
+  const auto room = static_cast<int>(std::min(tile_bytes, kernel.max_shared_bytes() - slack) /
+                                     (pack_bytes * shape.threads));
+  const int most_packs = std::max(std::min(room, staging.most_run / staging.pack_items) - 1, 0) | 1;
+  const std::int64_t needed_packs = (count - 1) / (shape.threads * staging.pack_items) + 1;
+  shape.run = staging.pack_items * static_cast<int>(std::min<std::int64_t>(needed_packs | 1, most_packs));
+  shape.shared_bytes = static_cast<std::size_t>(shape.tile_items()) * staging.item_bytes + slack;
+  return shape;
+}
+
+/// For kernels whose warps each work through a long stretch, `packs` to a lane at a time.
+inline shape_t streamed(const kernel_t& kernel, std::int64_t count, const staging_t& staging, int packs) {
+  return staged(kernel, count, staging,
+                std::min(packs * staging.pack_bytes() * block_threads(staging.item_bytes), 64 * 1024));
+}
+
+struct look_back_t {
+  int lone_tile_bytes = 20 * 1024;  ///< Up to this, one block is quicker than several that must meet.
+  int tiles_per_sm = 4;
+  int l2_sizes_in_long_input = 4;  ///< From here on, the start and the end of the kernel hardly count.
+  int prefetched_l2_share = 32;    ///< And twice as far ahead in a long input.
+};
+
+inline bool is_long(const limits_t& limits, std::int64_t count, int item_bytes) {
+  return count >
+         static_cast<std::int64_t>(tuned<look_back_t>.l2_sizes_in_long_input * limits.l2_bytes / item_bytes);
+}
+
+/// Large tiles spread the cost of looking back, and four to an SM keep its memory busy meanwhile; wide packs
+/// need three, and wide items two, for runs of a useful length. A smaller input gets the smallest tiles that
+/// look back directly, or else take one wave or two. Over a few more, slightly smaller ones
+/// bring loads and stores to overlap sooner.
+inline shape_t look_back(const kernel_t& kernel, std::int64_t count, const staging_t& staging) {
+  const look_back_t& tuning = tuned<look_back_t>;
+  const limits_t& limits = kernel.limits();
+  const int item_bytes = staging.item_bytes;
+  const int threads = block_threads(item_bytes);
+  const int per_sm = std::max(
+      tuning.tiles_per_sm - static_cast<int>(staging.pack_bytes() > 32) - static_cast<int>(item_bytes > 32),
+      1);
+  const std::int64_t largest = std::max<std::int64_t>(
+      static_cast<std::int64_t>(limits.shared_per_sm) / per_sm - 4608, tuning.lone_tile_bytes);
+  const std::int64_t tile_bytes = [&]() -> std::int64_t {
+    if (count <= tuning.lone_tile_bytes / item_bytes) return tuning.lone_tile_bytes;
+    // `staged` rounds down to an odd number of packs.
+    const int rounding = 2 * threads * staging.pack_bytes();
+    const int wave = limits.sms * per_sm;
+    for (const int tiles : {threads, wave, 2 * wave}) {
+      if (count / tiles < largest / item_bytes)
+        return std::min(count / tiles * item_bytes + rounding, largest);
+    }
+    return is_long(limits, count, item_bytes) ? largest : largest * 7 / 8;
+  }();
+  shape_t shape = staged(kernel, count, staging, tile_bytes);
+  shape.cover(kernel, count);
+  return shape;
+}
+
+/// How far ahead tiles are prefetched: far enough to hide memory's latency, near enough to stay in L2.
+inline int prefetch_items(const limits_t& limits, std::int64_t count, int item_bytes) {
+  const int share = tuned<look_back_t>.prefetched_l2_share / (is_long(limits, count, item_bytes) ? 2 : 1);
+  return static_cast<int>(limits.l2_bytes / share / item_bytes);
+}
+
+}  // namespace gantry::detail::tuning

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include <gantry/kernels/detail/grid/tuning.hpp>
+
+namespace gantry::detail::tuning {
+
+inline constexpr int histogram_threads = 1024;
+
+struct histogram_t {
+  int small_threads = 256;    ///< Small inputs get small blocks, so that they spread over more SMs.
+  int most_tallies = 16'384;  ///< In a block, where it keeps several copies of each.
+};
+
+/// A launch, and its tallies in shared memory.
+struct histogram_shape_t : shape_t {
+  int tallies = 0;  ///< 0 where counts go straight to the output.
+  int copies = 1;   ///< Of each tally, a power of two. With 32, no two lanes share a bank.
+};
+
+/// Unless they are `required`, tallies pay only where a block has more samples to count than tallies to
+/// clear.
+inline histogram_shape_t histogram(const kernel_t& kernel, std::int64_t count, int run, std::int64_t tallies,
+                                   bool required) {
+  const histogram_t& tuning = tuned<histogram_t>;
+  const std::int64_t sms = kernel.limits().sms;
+  const auto room = static_cast<std::int64_t>(kernel.max_shared_bytes() / sizeof(std::uint32_t));
+  const bool fills_card = count >= sms * histogram_threads * run;
+  histogram_shape_t shape{
+      {.threads = fit_threads(kernel, fills_card ? histogram_threads : tuning.small_threads), .run = run}};
+  const std::int64_t share = std::max<std::int64_t>(count / sms, shape.tile_items());
+  if (required && tallies > room) refuse("a histogram of bytes needs 1 KiB of shared memory");
+  if (required || tallies <= std::min(room, share)) {
+    const std::int64_t words = std::min({room, share, std::int64_t{tuning.most_tallies}});
+    shape.tallies = static_cast<int>(tallies);
+    shape.copies =
+        static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(words / tallies, 1, 32)));
+    shape.shared_bytes = sizeof(std::uint32_t) * shape.tallies * shape.copies;
+  }
+  shape.cover(kernel, count, shape.resident_blocks(kernel));
+  return shape;
+}
+
+}  // namespace gantry::detail::tuning

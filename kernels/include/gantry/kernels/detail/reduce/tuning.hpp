@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <gantry/kernels/detail/grid/tuning.hpp>
+
+namespace gantry::detail::tuning {
+
+inline constexpr int unordered_reduce_threads = 512;
+
+struct reduce_t {
+  /// One block is quickest for as much as it reads in the time that blocks take to meet.
+  int one_block_bytes = 64 * 1024;
+  /// Blocks take up to this much each to make a grid that may start early.
+  int early_block_bytes = 64 * 1024;
+  int tiles_for_another_wave = 24;
+  int most_waves = 4;
+  int ordered_packs = 9;  ///< In each lane's run.
+};
+
+inline bool suits_one_block(std::int64_t count, int item_bytes) {
+  return count <= tuned<reduce_t>.one_block_bytes / std::max(item_bytes, 4);
+}
+
+inline bool suits_early_grid(const kernel_t& kernel, std::int64_t count, int item_bytes) {
+  return count <= std::int64_t{early_blocks(kernel.limits())} *
+                      (tuned<reduce_t>.early_block_bytes / std::max(item_bytes, 4));
+}
+
+inline shape_t reduce(shape_t shape, const kernel_t& kernel, std::int64_t count, int item_bytes) {
+  const reduce_t& tuning = tuned<reduce_t>;
+  if (suits_one_block(count, item_bytes)) {
+    shape.cover(kernel, count, 1);
+  } else if (suits_early_grid(kernel, count, item_bytes)) {
+    shape.cover(kernel, count, early_blocks(kernel.limits()));
+  } else {
+    shape.cover_in_waves(kernel, count, tuning.tiles_for_another_wave, tuning.most_waves);
+  }
+  return shape;
+}
+
+/// An input that needs several blocks is spread over the 32 that one warp can gather before they grow.
+inline shape_t unordered_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes, int run) {
+  const std::int64_t share = count / run / (suits_one_block(count, item_bytes) ? 1 : 32);
+  const auto wanted = static_cast<int>(std::min<std::int64_t>(share + 32, unordered_reduce_threads));
+  return reduce({.threads = fit_threads(kernel, wanted), .run = run}, kernel, count, item_bytes);
+}
+
+/// A warp waits for each of its tiles in turn, so its share of one wave is cut into as few as fit, all equal.
+inline shape_t ordered_reduce(const kernel_t& kernel, std::int64_t count, const staging_t& staging) {
+  const reduce_t& tuning = tuned<reduce_t>;
+  const shape_t largest = streamed(kernel, count, staging, tuning.ordered_packs);
+  if (suits_one_block(count, staging.item_bytes)) return reduce(largest, kernel, count, staging.item_bytes);
+  const int wave = suits_early_grid(kernel, count, staging.item_bytes) ? early_blocks(kernel.limits())
+                                                                       : largest.resident_blocks(kernel);
+  const std::int64_t share = ceil_div(count, std::int64_t{wave} * largest.threads);
+  const std::int64_t run = ceil_div(share, ceil_div(share, largest.run));
+  return reduce(streamed(kernel, run * largest.threads, staging, tuning.ordered_packs), kernel, count,
+                staging.item_bytes);
+}
+
+}  // namespace gantry::detail::tuning

@@ -1,0 +1,59 @@
+#pragma once
+
+// A single-pass scan. Each lane folds its run of the tile, gets the fold of everything before it from the
+// look-back, and goes over its run again to write the results.
+
+#include <cstdint>
+#include <type_traits>
+
+#include <gantry/kernels/count.cuh>
+#include <gantry/kernels/detail/grid/tiles.cuh>
+#include <gantry/kernels/detail/host/folds.cuh>
+#include <gantry/kernels/detail/scan/step.cuh>
+
+namespace gantry::detail {
+
+template <class T, class Init, class Input, class Out, class Total, class Op>
+struct scan_job_t : tile_engine_t<T, T> {
+  static constexpr bool runs_on_host =
+      host_can_fold<Input, T, Op>() && host_can_write<Out, T> && host_can_write<Total, T>;
+
+  Input input;
+  count_t count;
+  Out out;
+  Total total;  // May be a null pointer.
+  Init init;    // A `T`, or `no_init_t`.
+  Op op;
+
+  GANTRY_DEVICE void run() {
+    if constexpr (check_fold<Input, T, Op, Out, Total>()) {
+      const std::int64_t items = count.read();
+      if constexpr (std::is_same_v<Init, T>) {
+        if (items == 0 && blockIdx.x == 0 && threadIdx.x == 0) write_total(total, init);
+      }
+
+      typename scan_job_t::prefixes_t prefixes(this->slots);
+      const auto scan_tile = [&](std::int64_t first, warp_tile_t<T>& tile) {
+        tile.await();
+        partial_t<T> mine;
+        tile.for_each([&](const T& item) { mine.append(op, item); });
+        partial_t<T> running = start_of<T>(init);
+        prefixes.append_prefix(running, mine, op);
+
+        tile.update([&](const T& item) { return scan_step<Init>(running, item, op); });
+        if (mine.present && first + tile.my_first() + tile.mine() == items) write_total(total, *running);
+        if (tile.count() > 0) tile.store(out + first);
+      };
+      this->for_each_tile(prefixes, 0, items, scan_tile, input);
+    }
+  }
+
+  void on_gpu(context_t& context) {
+    if (count.bound() > 0 || (std::is_same_v<Init, T> && is_wanted(total)))
+      launch_tiles(*this, count, tuning::staging<T>(), /*covers_count=*/true, context);
+  }
+
+  void on_host() { host::scan<T>(input, 0, count.read(), out, total, init, op); }
+};
+
+}  // namespace gantry::detail

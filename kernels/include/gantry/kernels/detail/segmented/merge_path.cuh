@@ -1,0 +1,123 @@
+#pragma once
+
+// How a warp finds its share of the work: by merge path (Green, McColl and Bader, "GPU Merge Path", 2012)
+// over the items and the segments' ends. Nothing here trusts the offsets: whatever they hold, every loop ends
+// and every position stays within the items and the segments.
+
+#include <cstdint>
+#include <type_traits>
+
+#include <gantry/kernels/count.cuh>
+#include <gantry/kernels/detail/core/inputs.cuh>
+#include <gantry/kernels/detail/warp/collectives.cuh>
+#include <gantry/kernels/detail/warp/ptx.cuh>
+
+namespace gantry::detail {
+
+/// The first index in [low, high) at which `is_before` is false. Each run of `lanes` lanes makes one search,
+/// with as many probes at a time. The whole warp calls it.
+template <int lanes, class IsBefore>
+GANTRY_DEVICE std::int64_t partition_point(std::int64_t low, std::int64_t high, IsBefore is_before) {
+  const int lane = lane_id() % lanes;
+  while (__any_sync(all_lanes, low < high)) {
+    const auto step = static_cast<std::int64_t>(static_cast<std::uint64_t>(high - low + lanes - 1) / lanes);
+    const std::int64_t probe = low + (lane + 1) * step - 1;
+    const int passed =
+        min(leading_lanes(low < high && probe < high && is_before(probe), lane_id() - lane), lanes);
+    if (low < high) {
+      low += passed * step;
+      high = min(high, low + step - 1);
+    }
+  }
+  return low;
+}
+
+/// A warp's share of the work: some items, and the segments that end among them.
+struct stretch_t {
+  /// No stretch has more work than this, so places within one are 32-bit.
+  static constexpr int most_work = 1 << 30;
+
+  std::int64_t first_item;
+  std::int64_t first_segment;
+  int items;
+  int segments;
+};
+
+/// The work of the items and the segments' ends together. An end costs about as much as four items.
+GANTRY_HOST_DEVICE constexpr std::int64_t work_of(std::int64_t items, std::int64_t segments) {
+  return items + 4 * segments;
+}
+
+/// The arguments that describe segments.
+template <class Offsets>
+struct segmentation_t {
+  static_assert(std::is_integral_v<typename Offsets::item_t>, "gantry: offsets must be integers");
+
+  Offsets offsets;
+  count_t segments;
+
+  std::size_t bytes() const { return bytes_of_pass<Offsets>(segments.bound()); }
+};
+
+template <class Offsets>
+class segments_t {
+ public:
+  GANTRY_HOST_DEVICE segments_t(const segmentation_t<Offsets>& given, std::int64_t items)
+      : offsets_(given.offsets), count_(given.segments.read()) {
+    if (count_ == 0) return;
+    begin_ = clamp(offset(0), 0, items);
+    end_ = clamp(offset(count_), begin_, items);
+  }
+
+  GANTRY_HOST_DEVICE std::int64_t count() const { return count_; }
+  /// The items that belong to a segment. Any others are left alone.
+  GANTRY_HOST_DEVICE std::int64_t begin() const { return begin_; }
+  GANTRY_HOST_DEVICE std::int64_t end() const { return end_; }
+  GANTRY_HOST_DEVICE std::int64_t work() const { return work_of(end_ - begin_, count_); }
+  GANTRY_HOST_DEVICE std::int64_t offset(std::int64_t index) {
+    return static_cast<std::int64_t>(offsets_(index));
+  }
+
+  /// On the host, calls `visit(segment, first, last)` for each segment in turn.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (std::int64_t segment = 0, first = begin_; segment < count_; ++segment) {
+      const std::int64_t last = clamp(offset(segment + 1), first, end_);
+      visit(segment, first, last);
+      first = last;
+    }
+  }
+
+  /// Stretch `index` of those of `length` work each, in the merge of the items with the ends, where an end
+  /// comes before the item at it. Each half of the warp finds one side of it.
+  GANTRY_DEVICE stretch_t stretch(std::int64_t index, std::int64_t length) {
+    const std::int64_t done = begin_ + min((index + lane_id() / 16) * length, work());
+    const std::int64_t segment = partition_point<16>(
+        0, count_, [&](std::int64_t s) { return offset(s + 1) <= done - work_of(0, s + 1); });
+    const std::int64_t next_end = segment < count_ ? offset(segment + 1) : end_;
+    const std::int64_t item = clamp(min(done - work_of(0, segment), next_end), begin_, end_);
+    const std::int64_t first_item = detail::shuffle(item, 0);
+    const std::int64_t first_segment = detail::shuffle(segment, 0);
+    return {first_item, first_segment, clamp_to(detail::shuffle(item, 16) - first_item, stretch_t::most_work),
+            clamp_to(detail::shuffle(segment, 16) - first_segment, stretch_t::most_work)};
+  }
+
+  /// The first segment from `segment` on that ends at `item` or later.
+  GANTRY_DEVICE std::int64_t first_reaching(std::int64_t item, std::int64_t segment = 0) {
+    return partition_point<warp_size>(segment, count_, [&](std::int64_t s) { return offset(s + 1) < item; });
+  }
+
+  GANTRY_DEVICE void prefetch_offsets(std::int64_t first, int count) const {
+    if constexpr (std::is_pointer_v<decltype(pointer_of(offsets_))>) {
+      if (lane_id() == 0) prefetch(offsets_.items + first, count * Offsets::item_bytes);
+    }
+  }
+
+ private:
+  Offsets offsets_;
+  std::int64_t count_;
+  std::int64_t begin_ = 0;
+  std::int64_t end_ = 0;
+};
+
+}  // namespace gantry::detail

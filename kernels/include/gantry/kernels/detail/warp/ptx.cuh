@@ -1,0 +1,106 @@
+#pragma once
+
+// All the inline PTX. Where some cards lack an instruction, its function says what they do instead.
+// <cuda/ptx> has a few of these, but would add a tenth to the time that a file with a scan takes to compile.
+
+#include <cstdint>
+
+#include <gantry/kernels/detail/warp/pack.cuh>
+
+namespace gantry::detail {
+
+/// Under programmatic dependent launch, waits until the kernel before this one in the stream has ended and
+/// its writes can be seen. Otherwise it does nothing.
+GANTRY_DEVICE void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Stores one word, or an aligned pair, for other blocks. Each word is written whole.
+template <int words>
+GANTRY_DEVICE void store_relaxed(void* address, std::uint64_t x, [[maybe_unused]] std::uint64_t y) {
+  if constexpr (words == 1) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(x));
+  } else {
+    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(x), "l"(y));
+  }
+}
+
+/// Loads what `store_relaxed` stored. One word comes back twice.
+template <int words>
+GANTRY_DEVICE ulonglong2 load_relaxed(const std::uint64_t* address) {
+  ulonglong2 pair{};
+  if constexpr (words == 1) {
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(pair.x) : "l"(address));
+    pair.y = pair.x;
+  } else {
+    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(pair.x), "=l"(pair.y) : "l"(address));
+  }
+  return pair;
+}
+
+GANTRY_DEVICE void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/// Asks L2 for the whole vectors among `bytes` of global memory.
+GANTRY_DEVICE void prefetch([[maybe_unused]] const void* address, [[maybe_unused]] int bytes) {
+#if __CUDA_ARCH__ >= 900
+  const int skipped = (vector_bytes - misalignment(address, vector_bytes)) % vector_bytes;
+  if (bytes - skipped < vector_bytes) return;
+  asm volatile(
+      "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(address) + skipped),
+      "r"((bytes - skipped) & -vector_bytes));
+#endif
+}
+
+#if __CUDA_ARCH__ >= 800
+inline constexpr bool has_async_copy = true;
+#else
+inline constexpr bool has_async_copy = false;
+#endif
+
+/// Starts a copy of an aligned vector from global to shared memory. It needs `has_async_copy`.
+GANTRY_DEVICE void copy_async([[maybe_unused]] void* shared, [[maybe_unused]] const void* global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
+                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
+               "l"(__cvta_generic_to_global(global))
+               : "memory");
+#endif
+}
+
+/// Waits for this thread's copies.
+GANTRY_DEVICE void await_async_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+#if __CUDA_ARCH__ >= 900
+inline constexpr bool has_bulk_copy = true;
+#else
+inline constexpr bool has_bulk_copy = false;
+#endif
+
+/// Has the tensor memory accelerator (TMA) move whole, aligned vectors that this warp wrote from shared to
+/// global memory. It returns once they have been read, and needs `has_bulk_copy`.
+GANTRY_DEVICE void store_bulk([[maybe_unused]] void* global, [[maybe_unused]] const void* shared,
+                              [[maybe_unused]] int bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  __syncwarp();
+  if (threadIdx.x % 32 == 0) {
+    asm volatile(
+        "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
+        "cp.async.bulk.commit_group;"
+        "cp.async.bulk.wait_group.read 0;" ::"l"(__cvta_generic_to_global(global)),
+        "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))), "r"(bytes)
+        : "memory");
+  }
+  __syncwarp();
+#endif
+}
+
+}  // namespace gantry::detail
