@@ -1,7 +1,7 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 
 add_library(gantry_test_support STATIC
-  support/command.cpp support/contexts.cpp support/framework.cpp support/main.cpp support/stall.cpp)
+  support/command.cpp support/contexts.cpp support/framework.cpp support/graphs.cpp support/main.cpp support/stall.cpp)
 gantry_private_settings(gantry_test_support)
 target_include_directories(gantry_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gantry_test_support PUBLIC gantry::gantry Boost::headers)

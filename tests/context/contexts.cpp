@@ -1,10 +1,18 @@
+#include <unistd.h>
+#include <boost/mpl/list.hpp>
+
+#include <array>
 #include <cstdint>
 #include <thread>
 #include <type_traits>
 
+#include <gantry/alloc.hpp>
+#include <gantry/context/detail/tile_state.hpp>
+
 #include "support/contexts.hpp"
 #include "support/stall.hpp"
 #include "support/test.hpp"
+#include "work.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
@@ -120,19 +128,64 @@ BOOST_AUTO_TEST_CASE(free_waits_for_queued_work, *gpu_only()) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_workspace_in_use_is_not_handed_on, *gpu_only()) {
-  const standard_context_t keeps_the_shelf;
-  auto first = std::make_unique<standard_context_t>();
-  const auto* const words = first->workspace()->words();
-  stall_t stall(first->stream());
+BOOST_AUTO_TEST_CASE(a_workspace_is_handed_on_only_once_it_is_idle, *gpu_only()) {
+  const auto words_of = [](context_t& context) {
+    return detail::tile_state_t(context, context.stream(), 1).view().words;
+  };
+  const auto is_handed_on = [&](const std::uint64_t* words) {
+    for (int i = 0; i < 50; ++i) {
+      standard_context_t next;
+      if (words_of(next) == words) return true;
+      std::this_thread::sleep_for(1ms);
+    }
+    return false;
+  };
+  standard_context_t owner;
+  const numbers_t numbers = fill(std::int64_t{1}, 100'000, owner);
+  auto first = std::make_unique<standard_context_t>(context_options_t{.stream = owner.stream()});
+  prefix_sums(numbers, numbers, *first);
+  const std::uint64_t* const words = words_of(*first);
+  stall_t stall(owner.stream());
+  prefix_sums(numbers, numbers, *first);
   first.reset();
+  BOOST_TEST(!is_handed_on(words));
   BOOST_TEST(stall.holding());
-  standard_context_t second;
-  BOOST_TEST((second.workspace()->words() != words || !stall.holding()));
   stall.release();
-  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
-  standard_context_t third;
-  BOOST_TEST((third.workspace()->words() == words || second.workspace()->words() == words));
+  owner.synchronize();
+  BOOST_TEST(is_handed_on(words));
+}
+
+using built_in_t = boost::mpl::list<standard_context_t, caching_context_t>;
+
+BOOST_TEST_DECORATOR(*gpu_only())
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_derived_class_may_destroy_its_stream, Base, built_in_t) {
+  struct owning_t : Base {
+    owning_t() : Base(context_options_t{.stream = detail::make_stream(cudaStreamNonBlocking).release()}) {}
+    ~owning_t() override { cudaStreamDestroy(Base::stream()); }
+  };
+  Base survivor;
+  for (int round = 0; round < 20; ++round) {
+    owning_t context;
+    const numbers_t numbers = fill(std::int64_t{1}, 1'000'000, context);
+    prefix_sums(numbers, numbers, context);
+  }
+  BOOST_TEST(primitives_work(survivor));
+  BOOST_TEST(cudaGetLastError() == cudaSuccess);
+}
+
+BOOST_AUTO_TEST_CASE(misuse_goes_to_stderr_by_default, *host_only()) {
+  std::array<int, 2> ends{};
+  BOOST_TEST_REQUIRE(pipe(ends.data()) == 0);
+  const int kept = dup(STDERR_FILENO);
+  dup2(ends[1], STDERR_FILENO);
+  host_context_t().free(ends.data(), memory_space_device);
+  dup2(kept, STDERR_FILENO);
+  for (const int file : {kept, ends[1]}) close(file);
+  std::array<char, 256> text{};
+  BOOST_TEST(read(ends[0], text.data(), text.size() - 1) > 0);
+  close(ends[0]);
+  const std::string_view line = text.data();
+  BOOST_TEST((line.starts_with("gantry: double free or foreign pointer") && line.ends_with("live block\n")));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -113,7 +113,7 @@ BOOST_AUTO_TEST_CASE(a_warm_fork_reuses_streams_and_workspaces_that_are_still_bu
     const auto parts = [&] {
       const fork_t siblings(context, 2);
       BOOST_TEST_REQUIRE(siblings[1].workspace() != nullptr);
-      return std::tuple(siblings[0].stream(), siblings[1].stream(), siblings[1].workspace()->words());
+      return std::tuple(siblings[0].stream(), siblings[1].stream(), siblings[1].workspace());
     };
     const auto first = parts();
     const stall_t stall(context.stream());

@@ -116,7 +116,7 @@ BOOST_AUTO_TEST_CASE(a_plan_beyond_a_limit_is_refused) {
   BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);  // An error that the caller ignored is not the launch's.
   launch(bounded, {10, 64}, context);
   context.synchronize();
-  cudaGetLastError();
+  BOOST_TEST(cudaGetLastError() == cudaErrorInvalidDevice);
 }
 
 BOOST_AUTO_TEST_CASE(an_occupancy_plan_matches_the_driver_and_obeys_caps) {

@@ -87,4 +87,48 @@ BOOST_AUTO_TEST_CASE(outliving_the_context_is_reported, *host_only()) {
   BOOST_TEST(log.messages.size() == 1);
 }
 
+BOOST_AUTO_TEST_CASE(a_slice_is_read_filled_and_copied) {
+  for_each_context([](context_t& context) {
+    const auto x = to_mem(std::vector{0, 1, 2, 3, 4, 5}, context);
+    const view_t<const int> middle = x.slice(1, 4).slice(1, 2);
+    BOOST_TEST(from_mem(middle) == (std::vector{2, 3}));
+    BOOST_TEST(x.at(5) == 5);
+    copy(x.slice(4, 2), middle, context);
+    copy(x.slice(0, 1), std::vector{9}, context);
+    BOOST_TEST(from_mem(x) == (std::vector{9, 1, 2, 3, 2, 3}));
+    BOOST_TEST(from_mem(x.slice(6, 0)).empty());
+    BOOST_CHECK_EXCEPTION(x.at(6), std::out_of_range, says("6 items does not have 1 from index 6"));
+    BOOST_CHECK_THROW(x.slice(-1, 2), std::out_of_range);
+    BOOST_CHECK_THROW(x.slice(2, INT64_MAX), std::out_of_range);
+    BOOST_CHECK_EXCEPTION(copy(x, middle, context), std::invalid_argument, says("sizes differ"));
+
+    using triple_t = std::array<char, 3>;
+    std::vector<triple_t> expected(5'000);
+    const auto triples = to_mem(expected, context);
+    for (char first = 0; first < 18; ++first) {
+      for (const int count : {4'000 - first, first % 7}) {
+        const triple_t item{first, static_cast<char>(count), 'c'};
+        triples.slice(first, count).fill(item);
+        std::fill_n(expected.begin() + first, count, item);
+        BOOST_TEST((from_mem(triples) == expected));
+      }
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(resizing_keeps_the_first_items) {
+  for_each_context([](context_t& context) {
+    auto x = to_mem(std::vector{1, 2, 3}, context);
+    const int* const before = x.data();
+    x.resize(2);
+    BOOST_TEST((x.data() == before && from_mem(x) == std::vector{1, 2}));
+    x.resize(100'000);
+    BOOST_TEST((x.size() == 100'000 && from_mem(x.slice(0, 2)) == std::vector{1, 2}));
+    BOOST_CHECK_THROW(x.resize(std::int64_t{1} << 60), out_of_memory_t);
+    BOOST_CHECK_THROW(x.resize(-1), std::invalid_argument);
+    BOOST_TEST((x.size() == 100'000 && x.at(1) == 2));
+    BOOST_CHECK_EXCEPTION(mem_t<int>().resize(1), std::logic_error, says("no context"));
+  });
+}
+
 BOOST_AUTO_TEST_SUITE_END()

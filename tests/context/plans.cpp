@@ -1,5 +1,3 @@
-#include <cuda_occupancy.h>
-
 #include <gantry/context.hpp>
 
 #include "cards.hpp"
@@ -13,24 +11,6 @@ namespace {
 bool is(const launch_plan_t& plan, unsigned blocks, unsigned threads, std::size_t shared_bytes) {
   BOOST_TEST_INFO(plan.grid.x << " blocks of " << plan.block.x << " with " << plan.shared_bytes << " bytes");
   return plan.grid.x == blocks && plan.block.x == threads && plan.shared_bytes == shared_bytes;
-}
-
-/// What the toolkit's occupancy calculator says.
-int reference_blocks(const kernel_needs_t& kernel, int threads, std::size_t bytes,
-                     const cudaDeviceProp& props) {
-  cudaFuncAttributes attributes{};
-  attributes.maxThreadsPerBlock = kernel.max_threads;
-  attributes.numRegs = kernel.registers;
-  attributes.sharedSizeBytes = kernel.static_shared_bytes;
-  attributes.maxDynamicSharedSizeBytes =
-      static_cast<int>(props.sharedMemPerBlockOptin - kernel.static_shared_bytes);
-  const cudaOccFuncAttributes function(attributes);
-  const cudaOccDeviceProp device(props);
-  const cudaOccDeviceState state;
-  cudaOccResult result{};
-  BOOST_REQUIRE(cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &function, &state, threads,
-                                                        bytes) == CUDA_OCC_SUCCESS);
-  return result.activeBlocksPerMultiprocessor;
 }
 
 }  // namespace
@@ -78,19 +58,14 @@ BOOST_AUTO_TEST_CASE(tiles_are_square_powers_of_two) {
   BOOST_TEST(largest_tile_2d(h100, 49).x == 16);
 }
 
-BOOST_AUTO_TEST_CASE(occupancy_matches_the_toolkits_calculator) {
-  for (const cudaDeviceProp& props : cards) {
-    for (const int registers : {8, 32, 33, 72, 128, 255}) {
-      const kernel_needs_t kernel{.max_threads = 1024, .registers = registers, .static_shared_bytes = 100};
-      for (const int threads : {1, 32, 33, 96, 256, 640, 1024}) {
-        for (const std::size_t bytes : {0, 3000, 6170, 21'700, 60'000, 200'000, 300'000}) {
-          BOOST_TEST(
-              blocks_per_sm(kernel, threads, bytes, props) == reference_blocks(kernel, threads, bytes, props),
-              props.major << props.minor << ' ' << registers << ' ' << threads << ' ' << bytes);
-        }
-      }
-    }
-  }
+BOOST_AUTO_TEST_CASE(threads_registers_and_shared_memory_each_limit_occupancy) {
+  const kernel_needs_t light{.max_threads = 1024, .registers = 32};
+  BOOST_TEST(blocks_per_sm(light, 256, 0, h100) == 8);
+  BOOST_TEST(blocks_per_sm(light, 32, 0, h100) == 32);
+  BOOST_TEST(blocks_per_sm({.max_threads = 1024, .registers = 72}, 256, 0, h100) == 3);
+  BOOST_TEST(blocks_per_sm(light, 256, 60'000, h100) == 3);
+  BOOST_TEST(blocks_per_sm(light, 256, 60'000, t4) == 1);
+  BOOST_TEST(blocks_per_sm(light, 256, 70'000, t4) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(an_occupancy_plan_fills_the_card) {

@@ -2,7 +2,10 @@
 
 #include <boost/mpl/list.hpp>
 
+#include <future>
+
 #include <gantry/alloc.hpp>
+#include <gantry/context/detail/driver.hpp>
 
 #include "support/test.hpp"
 #include "work.hpp"
@@ -48,6 +51,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_context_works_and_dies_while_another_device_is_c
     BOOST_TEST(simulation.calls[0].contains("cuLaunchKernelEx"));
     for (const std::string& call : simulation.calls[1]) BOOST_ERROR(call << " ran on the wrong device");
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_new_thread_leaves_device_0_closed) {
+  simulation = {.calls = {}, .closed = true};
+  std::async(std::launch::async, [] {
+    standard_context_t context({.device = 1});
+    use_everything(context);
+  }).get();
+  BOOST_TEST(simulation.calls[1].contains("cuLaunchKernelEx"));
+  for (const std::string& call : simulation.calls[0]) BOOST_ERROR(call << " opened device 0");
+  simulation = {};
+}
+
+BOOST_AUTO_TEST_CASE(a_function_that_the_driver_lacks_names_the_driver_needed) {
+  BOOST_CHECK_EXCEPTION(detail::driver_entry_point("cuGreenCtxCreate", 12040), cuda_error_t,
+                        says("needs a driver for CUDA 12.4"));
 }
 
 BOOST_AUTO_TEST_CASE(a_guard_switches_only_when_it_must) {

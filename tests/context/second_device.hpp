@@ -13,7 +13,8 @@ struct simulation_t {
   /// The calls that depend on the current device, under the device that was current.
   std::map<int, std::set<std::string>> calls;
   int switches = 0;
-  bool peers = true;  ///< Whether the devices can reach each other's memory.
+  bool closed = false;  ///< Whether device 0 is reported as not in use.
+  bool peers = true;    ///< Whether the devices can reach each other's memory.
 };
 
 /// For one thread at a time.

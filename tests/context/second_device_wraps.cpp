@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <string_view>
+#include <utility>
 
 #include "second_device.hpp"
 
@@ -20,6 +21,39 @@ decltype(&cuLaunchKernelEx) real_launch = nullptr;
 CUresult watched_launch(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
   note("cuLaunchKernelEx");
   return real_launch(config, function, arguments, extra);
+}
+
+decltype(&cuCtxSetCurrent) real_bind = nullptr;
+
+/// A thread with no driver context is on device 0.
+CUresult watched_bind(CUcontext context) {
+  if (context == nullptr) current = 0;
+  return real_bind(context);
+}
+
+decltype(&cuKernelGetAttribute) real_get = nullptr;
+decltype(&cuKernelSetAttribute) real_set = nullptr;
+
+CUresult get_on_device_0(int* value, CUfunction_attribute which, CUkernel kernel, CUdevice /*device*/) {
+  return real_get(value, which, kernel, 0);
+}
+
+CUresult set_on_device_0(CUfunction_attribute which, int value, CUkernel kernel, CUdevice /*device*/) {
+  return real_set(which, value, kernel, 0);
+}
+
+decltype(&cuPointerGetAttribute) real_ask = nullptr;
+
+/// While device 0 is closed, all memory is device 1's.
+CUresult simulated_pointer(void* value, CUpointer_attribute which, CUdeviceptr pointer) {
+  const CUresult result = real_ask(value, which, pointer);
+  if (which == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL && simulation.closed) *static_cast<int*>(value) = 1;
+  return result;
+}
+
+CUresult simulated_state(CUdevice device, unsigned* /*flags*/, int* active) {
+  *active = device == 0 && simulation.closed ? 0 : 1;
+  return CUDA_SUCCESS;
 }
 
 }  // namespace
@@ -47,6 +81,7 @@ WRAP(cudaGetDevice, (int* device)) {
 WRAP(cudaSetDevice, (int device)) {
   simulation.switches += device != current ? 1 : 0;
   current = device;
+  if (simulation.closed) note("cudaSetDevice");
   return __real_cudaSetDevice(0);
 }
 #if CUDART_VERSION >= 13000
@@ -78,11 +113,19 @@ WRAP(cudaMemcpyPeerAsync,
 }
 WRAP(cudaGetDriverEntryPointByVersion, (const char* name, void** entry, unsigned version,
                                         unsigned long long flags, cudaDriverEntryPointQueryResult* status)) {
+  if (version > 12020) return cudaErrorInvalidValue;  // As on driver R535.
   const cudaError_t code = __real_cudaGetDriverEntryPointByVersion(name, entry, version, flags, status);
-  if (std::string_view(name) == "cuLaunchKernelEx") {
-    real_launch = reinterpret_cast<decltype(real_launch)>(*entry);
-    *entry = reinterpret_cast<void*>(watched_launch);
-  }
+  const auto replace = [&]<class Function>(std::string_view which, Function stand_in, Function& real) {
+    if (name == which)
+      real = reinterpret_cast<Function>(std::exchange(*entry, reinterpret_cast<void*>(stand_in)));
+  };
+  replace("cuLaunchKernelEx", watched_launch, real_launch);
+  replace("cuCtxSetCurrent", watched_bind, real_bind);
+  replace("cuKernelGetAttribute", get_on_device_0, real_get);
+  replace("cuKernelSetAttribute", set_on_device_0, real_set);
+  replace("cuPointerGetAttribute", simulated_pointer, real_ask);
+  if (std::string_view(name) == "cuDevicePrimaryCtxGetState")
+    *entry = reinterpret_cast<void*>(simulated_state);
   return code;
 }
 
@@ -103,4 +146,11 @@ WATCH(cudaEventCreateWithFlags, (cudaEvent_t * event, unsigned flags), (event, f
 WATCH(cudaEventRecord, (cudaEvent_t event, cudaStream_t s), (event, s))
 WATCH(cudaGraphInstantiateWithFlags, (cudaGraphExec_t * e, cudaGraph_t g, unsigned long long flags),
       (e, g, flags))
+WATCH(cudaStreamDestroy, (cudaStream_t s), (s))
+WATCH(cudaEventDestroy, (cudaEvent_t event), (event))
+WATCH(cudaGraphDestroy, (cudaGraph_t g), (g))
+WATCH(cudaGraphExecDestroy, (cudaGraphExec_t executable), (executable))
+WATCH(cudaStreamIsCapturing, (cudaStream_t s, cudaStreamCaptureStatus* status), (s, status))
+WATCH(cudaThreadExchangeStreamCaptureMode, (cudaStreamCaptureMode * mode), (mode))
+WATCH(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void* p), (attributes, p))
 WATCH(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t s), (executable, s))

@@ -121,10 +121,21 @@ BOOST_FIXTURE_TEST_CASE(index_forms_call_once_and_do_not_narrow, rank_t) {
   out.check(shard.of(folds), "exclusive scan");
   distributed::transform_inclusive_scan(f, count, out.data(), plus<>{}, ranks, context);
   out.check(shard.of(std::vector(folds.begin() + 1, folds.end())), "inclusive scan");
-  const guarded_t<std::uint16_t> narrow(60'000, 1, context);  // It cannot keep the results of `f`.
-  distributed::transform_exclusive_scan(f, count, narrow.data(), 0, plus<>{}, ranks, context);
-  narrow.check(shard.of(std::vector<std::uint16_t>(folds.begin(), folds.end())), "narrow output");
+  const guarded_t<float> reals(60'000, 1, context);  // It cannot keep the results of `f`.
+  distributed::transform_exclusive_scan(f, count, reals.data(), 0, plus<>{}, ranks, context);
+  reals.check(shard.of(std::vector<float>(folds.begin(), folds.end())), "output of floats");
   BOOST_TEST(from_mem(calls) == std::vector(shard.count, 4));
+}
+
+BOOST_FIXTURE_TEST_CASE(nothing_is_lost_across_ranks, rank_t) {
+  const auto ones = fill(__float2bfloat16(1), 65'536, context);
+  BOOST_TEST(distributed::reduce(ones.data(), 65'536, __float2bfloat16(0), plus<>{}, ranks, context) ==
+             65'536.0F * ranks.size());
+  const auto negative = fill(-5, 1, context);
+  BOOST_TEST(distributed::reduce(negative.data(), 1, 0U, cuda::maximum<>{}, ranks, context) == 0);
+  const auto sevens = fill(7U, 2, context);
+  BOOST_CHECK_EXCEPTION(distributed::reduce(sevens.data(), 2, -1, cuda::maximum<>{}, ranks, context),
+                        std::invalid_argument, says("init -1"));
 }
 
 BOOST_FIXTURE_TEST_CASE(floats_give_the_same_bits_on_every_run_and_rank, rank_t) {
@@ -183,6 +194,19 @@ BOOST_FIXTURE_TEST_CASE(a_borrowed_communicator_neither_waits_nor_minds_a_long_q
   BOOST_TEST(stall.holding());
   borrowed.synchronize(context);
   BOOST_TEST(from_mem(out).back() == 1'000 * (ranks.rank() + 1));
+}
+
+BOOST_FIXTURE_TEST_CASE(an_exchange_in_an_nccl_group_is_refused, rank_t, *gpu_only()) {
+  const auto ones = fill(int64_t{1}, 8, context);
+  const auto sum = [&] { return distributed::reduce(ones.data(), 8, 0, plus<>{}, ranks, context); };
+  ncclGroupStart();
+  if (ranks.size() > 1) {
+    BOOST_CHECK_EXCEPTION(sum(), std::logic_error, says("ncclGroupStart"));
+  } else {
+    BOOST_TEST(sum() == 8);
+  }
+  BOOST_TEST(ncclGroupEnd() == ncclSuccess);
+  BOOST_TEST(sum() == 8 * ranks.size());
 }
 
 BOOST_FIXTURE_TEST_CASE(a_graph_replays_the_exchange, rank_t, *gpu_only()) {

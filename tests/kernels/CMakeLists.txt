@@ -1,6 +1,13 @@
-foreach(name calls searches segments shapes sorts state types)
+foreach(name calls differential entry numbers searches segments shapes sorts state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
+target_compile_definitions(test_kernels_numbers PRIVATE
+  __CUDA_NO_HALF_OPERATORS__ __CUDA_NO_HALF_CONVERSIONS__ __CUDA_NO_HALF2_OPERATORS__ __CUDA_NO_BFLOAT16_CONVERSIONS__)
+gantry_test(kernels.replays SOURCES replays.cu ON gpu)
+gantry_test(kernels.neighbours SOURCES neighbours.cu ON gpu APART
+  a_waiting_primitive_leaves_the_sms_to_others a_grid_starts_early_only_where_that_is_harmless
+  a_successor_that_starts_early_finds_the_results first_calls_do_not_wait_for_an_unrelated_kernel
+  timers_sleep_where_the_process_has_chosen_to)
 
 add_test(NAME kernels.launch_blocking.gpu COMMAND test_kernels_state --run_test=state/scans_on_32* -- gpu)
 gantry_runs_on(gpu kernels.launch_blocking.gpu)
@@ -9,7 +16,7 @@ set_tests_properties(kernels.launch_blocking.gpu PROPERTIES ENVIRONMENT CUDA_LAU
 find_program(GANTRY_COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
 if(GANTRY_COMPUTE_SANITIZER)
   foreach(tool memcheck racecheck synccheck)
-    foreach(name segments shapes)
+    foreach(name segments shapes sorts)
       add_test(NAME kernels.${tool}_${name}.gpu
                COMMAND ${GANTRY_COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
                        $<TARGET_FILE:test_kernels_${name}> --run_test=${name}/each_path_once* -- gpu)
@@ -33,11 +40,3 @@ target_link_libraries(test_kernels_link_90_75 PRIVATE test_kernels_sm_90 test_ke
 
 gantry_test(kernels.linked SOURCES linked.cu greedy.cu ON gpu)
 set_target_properties(test_kernels_linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
-
-add_library(test_kernels_misuse OBJECT EXCLUDE_FROM_ALL misuse.cu)
-set_target_properties(test_kernels_misuse PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Lint sees no MISUSE.
-target_compile_definitions(test_kernels_misuse PRIVATE MISUSE)
-target_link_libraries(test_kernels_misuse PRIVATE gantry::gantry)
-add_test(NAME kernels.misuse.host
-         COMMAND ${CMAKE_COMMAND} -Dbuild=${CMAKE_BINARY_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
-set_tests_properties(kernels.misuse.host PROPERTIES LABELS host RUN_SERIAL ON)

@@ -165,13 +165,16 @@ BOOST_AUTO_TEST_CASE(counts_on_the_device) {
   for_each_context([](context_t& context) {
     constexpr int bound = 300'000;
     const auto ones = fill(1, bound, context);
+    const auto shifts = fill(affine_t<uint32_t>{1, 1}, bound, context);
     for (const int stored : {-5, 0, 1, 5121, 200'001, bound, bound + 7}) {
       const int count = std::clamp(stored, 0, bound);
       const auto place = fill(stored, 1, context);
       const count_t items = count_at(place.data(), bound);
       const mem_t<int64_t> total(1, context);
       reduce(ones.data(), items, total.data(), 0, plus<>{}, context);
-      BOOST_TEST(reduce(ones.data(), items, 3, times_t{}, context) == 3);
+      BOOST_TEST(total.at(0) == count);
+      BOOST_TEST(reduce(shifts.data(), items, affine_t<uint32_t>{1, 3}, times_t{}, context).shift ==
+                 3U + count);
 
       const guarded_t<int> out(bound + 1, 0, context);
       transform(ones.data(), count_at(total.data(), bound), out.data(), std::negate<>{}, context);

@@ -130,7 +130,7 @@ BOOST_AUTO_TEST_CASE(histograms_past_32_bits_and_in_a_cramped_context, *gpu_only
 }
 
 BOOST_AUTO_TEST_CASE(bounds_match_the_standard_librarys) {
-  const int64_t many = detail::fenced_search_needles + 1;
+  const int64_t many = detail::tuning::search_t{}.fenced_needles + 1;
   const std::vector<int> sorted = sorted_keys(many, 5'000, 1);
   std::vector<int> shuffled = sorted;
   std::ranges::shuffle(shuffled, std::mt19937(1));
@@ -188,7 +188,7 @@ BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
     refuses("bins", [&] { histogram(x, 1, p, 0, 0.0F, 1.0F, context); });
     refuses("not below", [&] { histogram(x, 1, p, 4, 1.0F, NAN, context); });
     refuses("too wide", [&] { histogram(x, 1, p, 4, -3e38F, 3e38F, context); });
-    refuses("64-bit", [&] { histogram(x, int64_t{1} << 31, p, 4, 0.0F, 1.0F, context); });
+    refuses("counters cannot hold", [&] { histogram(x, int64_t{1} << 31, p, 4, 0.0F, 1.0F, context); });
     refuses("overlaps", [&] { sorted_search(p, 4, p + 8, 4, p + 9, bound_t::lower, less<>{}, context); });
     refuses("negative", [&] { sorted_search(p, 4, p + 8, -1, p + 4, bound_t::lower, less<>{}, context); });
     refuses("cannot hold",

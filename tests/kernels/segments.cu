@@ -90,6 +90,15 @@ void check_segmented(const offsets_t& bounds, context_t& context) {
   copy(out.data(), in.data(), count, context);
   segmented_inclusive_scan(in.data(), count, offsets.data(), segments, out.data(), Op{}, context);
   out.check(inclusive, "segmented inclusive scan");
+  std::vector<short> keys(count);
+  for (int64_t s = 0, run = 0; s < segments; ++s)
+    std::fill(keys.begin() + bounds[s], keys.begin() + bounds[s + 1],
+              bounds[s] < bounds[s + 1] ? run++ % 3 : 0);
+  const auto on_device = to_mem(keys, context);
+  copy(out.data(), in.data(), count, context);
+  exclusive_scan_by_key(on_device.data() + begin, out.data() + begin, bounds.back() - begin,
+                        out.data() + begin, init, Op{}, context);
+  out.check(exclusive, "exclusive scan by key");
   segmented_exclusive_scan(in.data(), count, offsets.data(), segments, in.data(), init, Op{}, context);
   BOOST_TEST(first_difference(from_mem(in), exclusive) == -1);
 }
@@ -223,6 +232,35 @@ BOOST_AUTO_TEST_CASE(compact_needs_room_only_for_what_it_keeps) {
     BOOST_TEST(from_mem(mem)[99] == 25'600);
     BOOST_CHECK_EXCEPTION(compact(x + 1, 999, x, keep, context), std::invalid_argument, says("overlaps"));
     BOOST_CHECK_EXCEPTION(compact(x, 999, x + 998, keep, context), std::invalid_argument, says("overlaps"));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(counts_and_segments_on_the_device) {
+  for_each_context([](context_t& context) {
+    constexpr int bound = 200'000;
+    const offsets_t bounds = offsets_of(2'000, [](int /*s*/) { return 100; });
+    const auto offsets = to_mem(bounds, context);
+    const auto ones = fill<uint8_t>(1, bound, context);
+    for (const int used : {0, 1, 777}) {
+      const auto stored = to_mem(std::vector{100 * used, used}, context);
+      const count_t count = count_at(stored.data(), bound);
+      const count_t segments = count_at(stored.data() + 1, 2'000);
+      std::vector<uint8_t> ranks(100 * used);
+      std::vector<int64_t> owners(100 * used);
+      for (int i = 0; i < 100 * used; ++i) ranks[i] = i % 100 + 1, owners[i] = i / 100;
+
+      const guarded_t<uint8_t> sizes(2'000, 0, context);
+      segmented_reduce(ones.data(), bound, offsets.data(), segments, sizes.data(), uint8_t{0}, plus<>{},
+                       context);
+      sizes.check(std::vector<uint8_t>(used, 100), "segmented reduce");
+      const guarded_t<uint8_t> out(bound, 0, context);
+      segmented_inclusive_scan(ones.data(), count, offsets.data(), segments, out.data(), plus<>{}, context);
+      out.check(ranks, "segmented scan");
+      const guarded_t<int64_t> found(bound, 0, context);
+      load_balance_search(bound, offsets.data(), segments, found.data(), context);
+      found.check(owners, "load-balance search");
+      BOOST_TEST(compact(ones.data(), count, out.data(), low_byte_below_t{2}, context) == 100 * used);
+    }
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <cmath>
+#include <future>
 #include <limits>
 #include <numeric>
 
@@ -11,6 +12,7 @@
 #include <gantry/sort.cuh>
 
 #include "kernels/checks.cuh"
+#include "kernels/traffic.cuh"
 #include "support/stall.hpp"
 
 using namespace gantry;
@@ -153,7 +155,7 @@ BOOST_AUTO_TEST_CASE(keys_alone_descend_in_a_buffer_and_into_a_wider_type) {
 }
 
 BOOST_AUTO_TEST_CASE(merge_sort_is_stable_and_compares_only_real_keys) {
-  for_each_full_context([](context_t& context) {
+  for_each_context([](context_t& context) {
     for (const int count : {1, 2, 257, 30'001}) {
       std::vector<card_t> cards;
       for (const uint8_t rank : random_items<uint8_t>(count, count)) cards.emplace_back(rank, cards.size());
@@ -170,6 +172,47 @@ BOOST_AUTO_TEST_CASE(merge_sort_is_stable_and_compares_only_real_keys) {
       BOOST_TEST(from_mem(flag)[0] == 0);
     }
   });
+}
+
+BOOST_AUTO_TEST_CASE(merge_sorts_are_right_on_threads_beside_traffic_to_the_host, *gpu_only()) {
+  const auto sort_often = [](int count) {
+    const std::vector starts{0, count / 3, count};
+    const table_t in(count);
+    const table_t expected = in.sorted(starts);
+    caching_context_t context;
+    const auto offsets = to_mem(starts, context);
+    const auto keys = to_mem(in.keys, context);
+    const auto values = to_mem(in.values, context);
+    const auto keys_out = keys.clone();
+    const auto values_out = values.clone();
+    bool right = true;
+    for (int round = 0; round < 30 && right; ++round) {
+      segmented_sort_pairs(keys.data(), values.data(), count, offsets.data(), 2, keys_out.data(),
+                           values_out.data(), less<>{}, context);
+      right = from_mem(values_out) == expected.values;
+    }
+    return right;
+  };
+  const traffic_t traffic;
+  std::vector<std::future<bool>> threads;
+  for (const int count : {16'384, 70'001, 300'001, 1'000'001})
+    threads.push_back(std::async(std::launch::async, sort_often, count));
+  for (auto& thread : threads) BOOST_TEST(thread.get());
+}
+
+BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
+  caching_context_t roomy;
+  caching_context_t capped({.max_threads_per_block = 96, .max_blocks = 3});
+  const std::vector starts{0, 7'001};
+  const table_t in(starts.back());
+  for (context_t* context : {&roomy, &capped}) {
+    const auto offsets = to_mem(starts, *context);
+    check_sort(in, in.sorted(starts), *context,
+               [&](float* keys, int* values, float* keys_out, int* values_out) {
+                 segmented_sort_pairs(keys, values, starts.back(), offsets.data(), 1, keys_out, values_out,
+                                      less<>{}, *context);
+               });
+  }
 }
 
 BOOST_AUTO_TEST_CASE(rows_of_two_kibibytes) {

@@ -1,4 +1,4 @@
-// What lasts between calls, and what goes on beside them: repeatability, epochs, streams and failures.
+// What lasts between calls, and what goes on beside them: repeatability, streams and failures.
 
 #include <cmath>
 #include <limits>
@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "kernels/checks.cuh"
+#include "support/graphs.hpp"
 #include "support/stall.hpp"
 
 using namespace gantry;
@@ -78,26 +79,6 @@ void hog(context_t& context, int launches) {
     spin<<<context.props().multiProcessorCount * 3, 512, 0, context.stream()>>>(2'000'000);
 }
 
-/// The shapes of the kernels that were captured.
-std::vector<launch_plan_t> end_capture_for_launches(cudaStream_t stream) {
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
-  std::vector<cudaGraphNode_t> nodes(16);
-  std::size_t count = nodes.size();
-  check(cudaGraphGetNodes(graph, nodes.data(), &count), "cudaGraphGetNodes");
-  std::vector<launch_plan_t> launches;
-  for (std::size_t i = 0; i < count; ++i) {
-    cudaGraphNodeType type{};
-    check(cudaGraphNodeGetType(nodes[i], &type), "cudaGraphNodeGetType");
-    if (type != cudaGraphNodeTypeKernel) continue;
-    cudaKernelNodeParams node{};
-    check(cudaGraphKernelNodeGetParams(nodes[i], &node), "cudaGraphKernelNodeGetParams");
-    launches.push_back({.grid = node.gridDim, .block = node.blockDim, .shared_bytes = node.sharedMemBytes});
-  }
-  check(cudaGraphDestroy(graph), "cudaGraphDestroy");
-  return launches;
-}
-
 /// Scans `count` ones in place, and checks the sum of the results.
 bool ranks_are_right(const mem_t<int>& ones, context_t& context) {
   const int64_t count = std::ssize(ones);
@@ -154,17 +135,6 @@ BOOST_AUTO_TEST_CASE(floats_give_the_same_bits_beside_a_busy_stream) {
       BOOST_TEST((results(run % 2 == 0 ? offset.data() + 1 : aligned.data()) == first));
     }
   });
-}
-
-BOOST_AUTO_TEST_CASE(no_stale_word_survives_the_epochs_wrap_around, *gpu_only()) {
-  standard_context_t context;
-  for (uint32_t round = 0; round < 12; ++round) {
-    // Each round wraps at another call, and then meets the epochs whose words the last round left.
-    check_folds<matrix_t, matrix_t>({40'001 + round}, times_t{}, context);
-    check_folds<uint32_t, uint32_t>({300'000 - round}, plus<>{}, context);
-    const uint32_t now = context.workspace()->next_epoch();
-    context.workspace()->skip_epochs(std::numeric_limits<uint32_t>::max() - now - round / 2);
-  }
 }
 
 BOOST_AUTO_TEST_CASE(each_call_sees_all_that_the_one_before_wrote, *gpu_only()) {
@@ -247,19 +217,22 @@ BOOST_AUTO_TEST_CASE(a_context_whose_stream_changes, *gpu_only()) {
 BOOST_AUTO_TEST_CASE(launches_fit_what_the_context_reports, *gpu_only()) {
   small_context_t small;
   cramped_context_t cramped;
-  for (context_t* context : std::initializer_list<context_t*>{&small, &cramped}) {
+  standard_context_t capped({.max_sms = 4});
+  for (context_t* context : std::initializer_list<context_t*>{&small, &cramped, &capped}) {
     const auto ones = fill(1, 3'000'000, *context);
-    check(cudaStreamBeginCapture(context->stream(), cudaStreamCaptureModeGlobal), "cudaStreamBeginCapture");
-    reduce(ones.data() + 1, 2'999'999, ones.data(), 0, plus<>{}, *context);
-    reduce(ones.data() + 1, 2'999'999, ones.data(), 0, times_t{}, *context);
-    inclusive_scan(ones, ones, *context);
-    transform(ones, ones, std::negate<>{}, *context);
-    const auto launches = end_capture_for_launches(context->stream());
-    BOOST_TEST(launches.size() == 7);  // In a capture, reduce and scan take two each.
+    const graph_t graph = capture(*context, [&] {
+      reduce(ones.data() + 1, 2'999'999, ones.data(), 0, plus<>{}, *context);
+      reduce(ones.data() + 1, 2'999'999, ones.data(), 0, times_t{}, *context);
+      inclusive_scan(ones, ones, *context);
+      transform(ones, ones, std::negate<>{}, *context);
+    });
+    const auto launches = launches_of(graph.graph());
+    BOOST_TEST(launches.size() == 4);
     for (const launch_plan_t& plan : launches) {
-      BOOST_TEST(plan.grid.x <= (context == &small ? 4 : 600));
+      const unsigned on_four_sms = 4 * context->props().maxThreadsPerMultiProcessor / plan.block.x;
+      BOOST_TEST(plan.grid.x <= (context == &small ? on_four_sms : context == &capped ? 4 : 600));
       BOOST_TEST(static_cast<int>(plan.block.x) <= context->props().maxThreadsPerBlock);
-      BOOST_TEST(plan.shared_bytes <= context->props().sharedMemPerBlock);
+      BOOST_TEST(plan.shared_bytes <= context->props().sharedMemPerBlockOptin);
     }
   }
   cramped_context_t too_few(31);
@@ -276,17 +249,25 @@ BOOST_AUTO_TEST_CASE(properties_filled_in_by_hand, *gpu_only()) {
   BOOST_TEST(ranks_are_right(fill(1, 100'000, context), context));
 }
 
-BOOST_AUTO_TEST_CASE(a_failed_allocation_leaks_nothing_and_a_retry_is_right, *gpu_only()) {
+BOOST_AUTO_TEST_CASE(an_sm_count_is_filled_with_blocks, *gpu_only()) {
+  small_context_t context;
+  const auto ones = fill(1, 3'000'000, context);
+  const graph_t graph = capture(context, [&] { gantry::transform(ones, ones, std::negate<>{}, context); });
+  BOOST_TEST(launches_of(graph.graph()).at(0).grid.x > 4U);
+}
+
+BOOST_AUTO_TEST_CASE(scratch_for_a_huge_input_may_fail_and_a_retry_is_right, *gpu_only()) {
+  constexpr int64_t count = int64_t{1} << 30;
   watched_context_t context;
-  for (int failing = 0; failing < 2; ++failing) {
-    const auto ones = fill(1, 1'000'000, context);
-    const auto again = ones.clone();
-    context.failing = context.allocations + failing;
-    BOOST_CHECK_THROW(ranks_are_right(ones, context), out_of_memory_t);
-    BOOST_TEST(context.live == 2);
-    BOOST_TEST(cudaPeekAtLastError() == cudaSuccess);
-    BOOST_TEST(ranks_are_right(again, context));
-  }
+  const auto last = fill<int64_t>(0, 1, context);
+  const auto scan = [&] {
+    transform_inclusive_scan(one_t{}, count, last_item_t{last.data(), count - 1}, plus<>{}, context);
+  };
+  context.failing = context.allocations;
+  BOOST_CHECK_THROW(scan(), out_of_memory_t);
+  BOOST_TEST((context.live == 1 && cudaPeekAtLastError() == cudaSuccess));
+  capture(context, scan).replay();
+  BOOST_TEST(last.at(0) == count);
 }
 
 BOOST_AUTO_TEST_CASE(an_error_that_the_caller_ignored_is_not_ours, *gpu_only()) {
@@ -294,7 +275,7 @@ BOOST_AUTO_TEST_CASE(an_error_that_the_caller_ignored_is_not_ours, *gpu_only()) 
     const auto ones = fill(1, 100'000, context);
     BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);
     BOOST_TEST(ranks_are_right(ones, context));
-    cudaGetLastError();
+    BOOST_TEST(cudaGetLastError() == cudaErrorInvalidDevice);
   });
 }
 
@@ -314,7 +295,6 @@ BOOST_AUTO_TEST_CASE(new_threads_and_per_thread_streams, *gpu_only()) {
 BOOST_AUTO_TEST_CASE(all_work_goes_to_the_contexts_stream_without_waiting, *gpu_only()) {
   bare_context_t owner;
   standard_context_t context({.stream = owner.stream()});
-  BOOST_TEST(ranks_are_right(fill(1, 100'000, context), context));  // Loading a kernel may wait.
 
   for (cudaStream_t held : {context.stream(), cudaStreamLegacy}) {
     stall_t stall(held);

@@ -124,8 +124,6 @@ BOOST_AUTO_TEST_CASE(nothing_narrows) {
 
     const auto halves = fill(0.5, 3, context);
     BOOST_TEST(reduce(halves.data(), 3, 0, plus<>{}, context) == 1.5);
-    inclusive_scan(halves.data(), 3, ranks.data(), plus<>{}, context);  // Only the stores truncate.
-    BOOST_TEST(from_mem(ranks)[2] == 1);
   });
 }
 

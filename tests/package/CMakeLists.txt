@@ -1,15 +1,15 @@
-# Each builds the README's program as an outside project, and runs it.
-foreach(way install archive fetch)
+# The first three build the README's program as an outside project, and run it.
+foreach(way install archive fetch misuse)
   add_test(NAME package.${way}
            COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                    -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/${way} -DSNIPPETS=${PROJECT_BINARY_DIR}/tests/docs
                    -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER} -DNVCC=${CMAKE_CUDA_COMPILER}
-                   -DDISTRIBUTED=$<TARGET_EXISTS:gantry::distributed>
+                   -DDISTRIBUTED=$<TARGET_EXISTS:gantry::distributed> "-DTOOLKIT=${CUDAToolkit_INCLUDE_DIRS}"
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/${way}.cmake)
   gantry_runs_on(any package.${way})
 endforeach()
-# Both run the build's install script, which writes into the build folder.
-set_tests_properties(package.install package.archive PROPERTIES RESOURCE_LOCK install)
+# These run the build's install script, which writes into the build folder.
+set_tests_properties(package.install package.archive package.misuse PROPERTIES RESOURCE_LOCK install)
 
 file(GLOB folders ${PROJECT_SOURCE_DIR}/*/include)
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl)

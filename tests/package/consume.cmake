@@ -1,4 +1,4 @@
-# What the three ways share.
+# What the tests of the package share.
 
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
