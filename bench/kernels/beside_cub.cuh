@@ -1,7 +1,7 @@
 #pragma once
 
 // Transform, reduce and scan beside CUB at its best: scratch allocated beforehand, 32-bit counts, and
-// an operator that lets its transform use the copy engine.
+// an operator that lets its transform use TMA.
 
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>

@@ -5,26 +5,6 @@
 #include <gantry/alloc.hpp>
 
 namespace gantry::bench {
-namespace {
-
-/// Only the nine pure members, over the shared context's stream and pool.
-class bare_context_t : public context_t {
- public:
-  const cudaDeviceProp& props() const override { return inner_.props(); }
-  int ptx_version() const override { return inner_.ptx_version(); }
-  cudaStream_t stream() override { return inner_.stream(); }
-  void* alloc(std::size_t bytes, memory_space_t space) override { return inner_.alloc(bytes, space); }
-  void free(void* block, memory_space_t space) override { inner_.free(block, space); }
-  void synchronize() override { inner_.synchronize(); }
-  cudaEvent_t event() override { return inner_.event(); }
-  void timer_begin() override { inner_.timer_begin(); }
-  double timer_end() override { return inner_.timer_end(); }
-
- private:
-  context_t& inner_ = shared_context();
-};
-
-}  // namespace
 
 context_t& shared_context() {
   static caching_context_t context;

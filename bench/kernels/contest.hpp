@@ -19,6 +19,23 @@ std::string name_of(const auto&... parts) { return (std::ostringstream() << ... 
 /// A caching context that all the cases share, so that their buffers are mapped once.
 context_t& shared_context();
 
+/// Only the nine pure members, over the shared context's stream and pool.
+class bare_context_t : public context_t {
+ public:
+  const cudaDeviceProp& props() const override { return inner_.props(); }
+  int ptx_version() const override { return inner_.ptx_version(); }
+  cudaStream_t stream() override { return inner_.stream(); }
+  void* alloc(std::size_t bytes, memory_space_t space) override { return inner_.alloc(bytes, space); }
+  void free(void* block, memory_space_t space) override { inner_.free(block, space); }
+  void synchronize() override { inner_.synchronize(); }
+  cudaEvent_t event() override { return inner_.event(); }
+  void timer_begin() override { inner_.timer_begin(); }
+  double timer_end() override { return inner_.timer_end(); }
+
+ private:
+  context_t& inner_ = shared_context();
+};
+
 /// A CUB call with its scratch allocated.
 std::function<void()> with_scratch(const std::function<cudaError_t(void*, std::size_t&)>& call);
 

@@ -37,6 +37,8 @@ void returned_case(case_t& c, int count) {
 
   float ours = 0;
   c.ours("caching", host_time([&] { ours = gantry::reduce(items, count, 0.0F, plus_t{}, context); }));
+  bare_context_t bare;
+  c.ours("bare", host_time([&] { ours = gantry::reduce(items, count, 0.0F, plus_t{}, bare); }));
   const auto peer = [&](const char* name, const std::function<float()>& call) {
     float theirs = 0;
     c.peer(name, host_time([&] { theirs = call(); }));

@@ -1,5 +1,7 @@
 // The calls that run on CUB, beside CUB itself with 32-bit counts.
 
+#include <cub/device/device_merge_sort.cuh>
+
 #include <cmath>
 #include <random>
 
