@@ -21,7 +21,7 @@ call_scope_t::call_scope_t(const call_t& call, context_t& context)
     calling = outer_;
     throw;
   }
-  nvtxRangePushA(call.name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): it is a literal.
+  nvtxRangePushA(call.name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): a null follows it.
 }
 
 call_scope_t::~call_scope_t() {

@@ -22,6 +22,12 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+bool is_capturing(context_t& context) {
+  if (context.is_host()) return false;
+  const device_guard_t guard(context.device());
+  return is_capturing(context.stream());
+}
+
 namespace detail {
 
 bool legacy_is_barred() {
@@ -41,19 +47,29 @@ void refuse_in_capture(cudaStream_t stream, const char* call, std::source_locati
 }
 
 void refuse_in_capture(context_t& context, const char* call, std::source_location where) {
-  if (context.is_host()) return;
-  const device_guard_t guard(context.device());
-  refuse_in_capture(context.stream(), call, where);
+  if (is_capturing(context)) refuse_wait(call, where);
 }
 
-void on_graph_release(cudaStream_t stream, std::function<void()> released) {
+capture_point_t capture_point(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   cudaGraph_t graph = nullptr;
-  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "cudaStreamGetCaptureInfo");
+  const cudaGraphNode_t* last = nullptr;
+  std::size_t count = 0;
+#if CUDART_VERSION >= 13000
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, nullptr, &count),
+        "cudaStreamGetCaptureInfo");
+#else
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, &count),
+        "cudaStreamGetCaptureInfo");
+#endif
   if (status != cudaStreamCaptureStatusActive) {
     throw cuda_error_t(cudaErrorStreamCaptureInvalidated, "cudaStreamGetCaptureInfo");
   }
+  return {.graph = graph, .last = {last, count}};
+}
 
+void on_graph_release(cudaStream_t stream, std::function<void()> released) {
+  cudaGraph_t const graph = capture_point(stream).graph;
   using callback_t = std::function<void()>;
   auto owner = std::make_unique<callback_t>(std::move(released));
   const auto run = [](void* pointer) {

@@ -17,9 +17,15 @@ fork_t::fork_t(context_t& parent, int count, std::optional<int> most) : parent_l
   count = std::min(count, most.value_or(count));
   if (count < 1) throw std::invalid_argument("gantry: a fork needs at least one sibling");
 
-  if (!parent.lanes_) parent.lanes_ = std::make_shared<detail::lanes_t>();
+  detail::stream_kind_t kind;
+  if (!parent.is_host()) {
+    const device_guard_t guard(parent.device());
+    kind = detail::stream_kind_t::of(parent.stream());
+  }
+  if (!parent.branches_) parent.branches_ = std::make_shared<detail::branches_t>();
   siblings_.resize(count);
-  for (auto& sibling : siblings_) sibling = std::make_unique<detail::sibling_t>(parent, parent.lanes_);
+  for (auto& sibling : siblings_)
+    sibling = std::make_unique<detail::sibling_t>(parent, kind, parent.branches_);
   for (auto& sibling : siblings_) wait_for(*sibling, parent);
 }
 

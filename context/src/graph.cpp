@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/stream_kind.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
@@ -37,9 +38,12 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
   }
   check(end_capture(), "cudaStreamEndCapture");
 
+  // An urgent graph stays so on any stream. Any other takes the priority of the stream that replays it.
+  const unsigned flags =
+      detail::stream_kind_t::of(stream).priority != 0 ? cudaGraphInstantiateFlagUseNodePriority : 0;
   cudaGraphExec_t executable = nullptr;
   const detail::relaxed_capture_t relaxed;
-  check(cudaGraphInstantiateWithFlags(&executable, result.graph(), 0), "cudaGraphInstantiateWithFlags");
+  check(cudaGraphInstantiateWithFlags(&executable, result.graph(), flags), "cudaGraphInstantiateWithFlags");
   result.executable_ = {executable, {result.device_}};
   return result;
 }

@@ -1,17 +1,23 @@
 #include <gantry/context/detail/kernel.hpp>
 
+#include <cxxabi.h>
 #include <link.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/device_info.hpp>
 
 namespace gantry::detail {
 namespace {
@@ -36,7 +42,24 @@ struct records_t {
   };
   std::mutex mutex;
   std::map<std::pair<const void*, int>, entry_t> by_kernel_and_device;
+  std::set<std::string> names;
 };
+
+/// As `scale` for `void (anonymous namespace)::scale<float>(float*)`. Empty on a driver that cannot say.
+std::string short_name(CUkernel handle) {
+  const char* mangled = nullptr;
+  if (driver_version() < 12030 ||
+      GANTRY_DRIVER_SINCE(12030, cuKernelGetName)(&mangled, handle) != CUDA_SUCCESS)
+    return {};
+  const std::unique_ptr<char, decltype(&std::free)> full(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), &std::free);
+  std::string name = full ? full.get() : mangled;
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous))
+    name.erase(at, anonymous.size());
+  name.resize(std::min(name.size(), name.find_first_of("<(")));
+  return name.substr(name.rfind(' ') + 1);
+}
 
 kernel_record_t describe(CUkernel handle, int device) {
   const auto attribute = [&](CUfunction_attribute which) {
@@ -51,7 +74,8 @@ kernel_record_t describe(CUkernel handle, int device) {
                                          .static_shared_bytes = static_cast<std::size_t>(
                                              attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES))},
                                .ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION),
-                               .device_sms = card.multiProcessorCount};
+                               .device_sms = card.multiProcessorCount,
+                               .name = {}};
   // The opt-in is only a ceiling, so it is raised once, to the most that the card allows.
   const auto ceiling = static_cast<int>(max_shared_bytes(record.needs, card));
   check_driver(GANTRY_DRIVER(cuKernelSetAttribute)(shared_ceiling, ceiling, handle, device),
@@ -72,8 +96,10 @@ kernel_record_t find_record(const void* kernel, kernel_lookup_t lookup, int devi
   const relaxed_capture_t relaxed;
   cudaKernel_t handle = nullptr;
   check(lookup(&handle, kernel), "cudaGetKernel");
-  const kernel_record_t record = describe(handle, device);
+  kernel_record_t record = describe(handle, device);
+  std::string name = short_name(handle);
   lock.lock();
+  record.name = *records.names.insert(std::move(name)).first;
   records.by_kernel_and_device[key] = {.record = record, .unloads = unloads};
   return record;
 }
@@ -122,7 +148,8 @@ int kernel_t::resident_blocks(int threads, std::size_t shared_bytes) const {
 }
 
 int kernel_t::max_blocks(int threads, std::size_t shared_bytes) const {
-  return limits_.sms < record_.device_sms ? resident_blocks(threads, shared_bytes) : limits_.max_blocks;
+  const int reached = limits_.partition_sms > 0 ? limits_.partition_sms : record_.device_sms;
+  return limits_.sms < reached ? resident_blocks(threads, shared_bytes) : limits_.max_blocks;
 }
 
 void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments,

@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <span>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
@@ -60,19 +59,10 @@ void load_listed_kernels() {
 
 bool follows_listed_kernel(cudaStream_t stream) {
   if (!is_capturing(stream)) return false;
-  cudaStreamCaptureStatus status{};
-  const cudaGraphNode_t* before = nullptr;
-  std::size_t count = 0;
-#if CUDART_VERSION >= 13000
-  const cudaError_t code =
-      cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &before, nullptr, &count);
-#else
-  const cudaError_t code = cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &before, &count);
-#endif
-  if (!succeeded(code) || count == 0) return false;
+  const auto last = capture_point(stream).last;
   auto& list = immortal<kernel_list_t>();
   const std::scoped_lock lock(list.mutex);
-  return std::ranges::all_of(std::span(before, count), [&](cudaGraphNode_t node) {
+  return !last.empty() && std::ranges::all_of(last, [&](cudaGraphNode_t node) {
     CUDA_KERNEL_NODE_PARAMS launch{};
     return GANTRY_DRIVER(cuGraphKernelNodeGetParams)(node, &launch) == CUDA_SUCCESS &&
            list.functions.contains(launch.func);

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
-#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/detail/preload.hpp>
 #include <gantry/context/detail/runtime_memory.hpp>
+#include <gantry/context/detail/stream_kind.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry {
@@ -61,20 +61,48 @@ cudaDeviceProp capped(cudaDeviceProp props, const context_options_t& options) {
   return props;
 }
 
+int device_of(const context_options_t& options) {
+  if (!options.partition) return resolve_device(options.device);
+  if (options.device == current_device || options.device == options.partition.device())
+    return options.partition.device();
+  throw std::invalid_argument("gantry: the context is for device " + std::to_string(options.device) +
+                              ", but its partition is on device " +
+                              std::to_string(options.partition.device()));
+}
+
+detail::unique_stream_t make_own_stream(const context_options_t& options) {
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
+  detail::stream_kind_t kind{.green = options.partition.native()};
+  if (options.priority != priority_t::normal)
+    kind.priority = options.priority == priority_t::high ? (greatest - 1) / 2 : greatest;
+  return kind.make_stream(options.non_blocking ? cudaStreamNonBlocking : cudaStreamDefault);
+}
+
 }  // namespace
 
 standard_context_t::standard_context_t(const context_options_t& options)
-    : device_(resolve_device(options.device)),
-      props_(capped(device_props(device_), options)),
-      max_sms_(options.max_sms < device_props(device_).multiProcessorCount ? options.max_sms : 0) {
+    : device_(device_of(options)), props_(capped(device_props(device_), options)) {
   const device_guard_t guard(device_);
   const detail::relaxed_capture_t relaxed;
-  if (options.stream) {
-    stream_ = detail::is_legacy(*options.stream) ? cudaStreamLegacy : *options.stream;
-  } else {
-    owned_stream_ = detail::make_stream(cudaStreamDefault);
+  if (!options.stream) {
+    owned_stream_ = make_own_stream(options);
     stream_ = owned_stream_.get();
+  } else if (options.priority != priority_t::normal || options.non_blocking || options.partition) {
+    throw std::invalid_argument(
+        "gantry: priority, non_blocking and partition shape a stream that the context makes; a borrowed one "
+        "keeps its own");
+  } else {
+    stream_ = detail::is_legacy(*options.stream) ? cudaStreamLegacy : *options.stream;
   }
+
+  partition_sms_ = detail::stream_kind_t::of(stream_).partition_sms();
+  const int reached = partition_sms_ > 0 ? partition_sms_ : device_props(device_).multiProcessorCount;
+  props_.multiProcessorCount = std::min(props_.multiProcessorCount, reached);
+  // The hardware spreads thread blocks over all the SMs in reach, so only this keeps the others free.
+  if (props_.multiProcessorCount < reached) max_blocks_ = props_.multiProcessorCount;
+
   event_ = detail::make_event(cudaEventDisableTiming);
   stopwatch_ = std::make_unique<detail::stopwatch_t>();
   detail::load_listed_kernels();
@@ -85,8 +113,8 @@ standard_context_t::~standard_context_t() { orphans().free_all(device_); }
 
 limits_t standard_context_t::limits() const {
   limits_t limits = context_t::limits();
-  // The hardware spreads thread blocks over all SMs, so only this keeps the others free.
-  if (max_sms_ > 0) limits.max_blocks = std::min(limits.max_blocks, max_sms_);
+  limits.max_blocks = std::min(limits.max_blocks, max_blocks_);
+  limits.partition_sms = partition_sms_;
   return limits;
 }
 
@@ -103,6 +131,7 @@ void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
         {.requested = bytes, .live = live, .reserved = live, .device_free = detail::device_free_bytes()});
   }
   blocks.add(block, bytes, space);
+  detail::detour_t::note_alloc(stream(), block, bytes);
   return block;
 }
 
@@ -111,6 +140,7 @@ void standard_context_t::free(void* block, memory_space_t space) {
   try {
     const device_guard_t guard(device_);
     cudaStream_t const queue = stream();
+    detail::detour_t::note_free(queue, block);
     if (!is_foreign_thread(queue) && is_capturing(queue)) {
       detail::on_graph_release(queue, [block, space] { orphans().add(block, space); });
       return;
@@ -153,11 +183,6 @@ double standard_context_t::timer_end() {
   const double seconds = stopwatch_->read(stream(), "timer_end");
   timing_ = false;
   return seconds;
-}
-
-std::unique_ptr<context_t> standard_context_t::make_sibling(cudaStream_t stream) {
-  if (typeid(*this) != typeid(standard_context_t)) return nullptr;
-  return std::make_unique<standard_context_t>(context_options_t{.device = device_, .stream = stream});
 }
 
 }  // namespace gantry

@@ -16,17 +16,19 @@
 namespace gantry {
 
 scoped_timer_t::scoped_timer_t(const char* name, context_t& context, double* total)
-    : context_(context), total_(total) {
+    : context_(context), total_(total), name_(name) {
   if (!context.is_host()) {
     const device_guard_t guard(context.device());
     cudaStream_t const stream = context.stream();
     if (total != nullptr || !is_capturing(stream)) stopwatch_.emplace().start(stream, "scoped_timer_t");
   }
+  context.on_begin(call_);
   nvtxRangePushA(name);
   host_start_ = std::chrono::steady_clock::now();
 }
 
 scoped_timer_t::~scoped_timer_t() {
+  context_.on_end(call_);
   try {
     if (total_ != nullptr) *total_ += elapsed();
   } catch (const std::exception&) {

@@ -26,6 +26,7 @@ struct run_t {
   std::unique_ptr<gantry::context_t> context;
   lines_t lines{};
   double seconds = 0;
+  std::unique_ptr<gantry::profiling_context_t> profiler{};
 
   void add(std::span<const char> text, bool first) {
     const auto piece = gantry::to_mem(text, *context);
@@ -33,6 +34,7 @@ struct run_t {
     context->timer_begin();
     lines = index_lines(lines, piece, *context);
     seconds += context->timer_end();
+    if (profiler) index_lines(lines, piece, *profiler);  // Apart, since its events cost microseconds.
   }
 };
 
@@ -49,6 +51,8 @@ std::vector<run_t> make_runs() {
     runs.push_back({.name = "caching", .context = std::move(context)});
     runs.push_back({.name = "custom (cudaMallocAsync)", .context = std::make_unique<async_context_t>()});
   }
+  run_t& usual = runs[runs.size() / 2];
+  usual.profiler = std::make_unique<gantry::profiling_context_t>(*usual.context);
   return runs;
 }
 
@@ -84,6 +88,9 @@ void report(std::istream& text, const std::string& name) {
     fmt::print("{:<26}{:>12.3f}{:>10.2f}\n", run.name, run.seconds * 1e3, rate / 1e9);
   }
   fmt::print("Times cover allocation, transform, scan and reduce, but not reading or uploading.\n");
+  for (const run_t& run : runs) {
+    if (run.profiler) std::cout << "\nprofile of the " << run.name << " context\n" << run.profiler->report();
+  }
 }
 
 }  // namespace

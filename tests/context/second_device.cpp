@@ -5,7 +5,6 @@
 #include <future>
 
 #include <gantry/alloc.hpp>
-#include <gantry/context/detail/driver.hpp>
 
 #include "support/test.hpp"
 #include "work.hpp"
@@ -65,8 +64,7 @@ BOOST_AUTO_TEST_CASE(a_new_thread_leaves_device_0_closed) {
 }
 
 BOOST_AUTO_TEST_CASE(a_function_that_the_driver_lacks_names_the_driver_needed) {
-  BOOST_CHECK_EXCEPTION(detail::driver_entry_point("cuGreenCtxCreate", 12040), cuda_error_t,
-                        says("needs a driver for CUDA 12.4"));
+  BOOST_CHECK_EXCEPTION(split_device(16), cuda_error_t, says("needs a driver for CUDA 12.5"));
 }
 
 BOOST_AUTO_TEST_CASE(a_guard_switches_only_when_it_must) {

@@ -84,6 +84,10 @@ WRAP(cudaSetDevice, (int device)) {
   if (simulation.closed) note("cudaSetDevice");
   return __real_cudaSetDevice(0);
 }
+WRAP(cudaDriverGetVersion, (int* version)) {
+  *version = 12020;
+  return cudaSuccess;
+}
 #if CUDART_VERSION >= 13000
 WRAP(cudaGetDeviceProperties, (cudaDeviceProp * props, int /*device*/)) {
   return __real_cudaGetDeviceProperties(props, 0);
@@ -139,6 +143,7 @@ WATCH(cudaMemsetAsync, (void* to, int value, size_t n, cudaStream_t s), (to, val
 WATCH(cudaMemcpyAsync, (void* to, const void* from, size_t n, cudaMemcpyKind k, cudaStream_t s),
       (to, from, n, k, s))
 WATCH(cudaStreamCreateWithFlags, (cudaStream_t * s, unsigned flags), (s, flags))
+WATCH(cudaStreamCreateWithPriority, (cudaStream_t * s, unsigned flags, int priority), (s, flags, priority))
 WATCH(cudaStreamSynchronize, (cudaStream_t s), (s))
 WATCH(cudaStreamWaitEvent, (cudaStream_t s, cudaEvent_t event, unsigned flags), (s, event, flags))
 WATCH(cudaDeviceSynchronize, (), ())

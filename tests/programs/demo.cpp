@@ -19,6 +19,7 @@ void check_report(const std::string& command, std::int64_t lines, std::int64_t l
   BOOST_TEST_INFO_SCOPE(outcome.output);
   BOOST_TEST(outcome.status == 0);
   BOOST_TEST(outcome.has(on_gpu() ? "context: caching" : "context: host"));
+  BOOST_TEST(outcome.has("\ntransform") == (lines + longest > 0));  // In the profile.
   BOOST_TEST(outcome.has("\ncustom") == on_gpu());
   BOOST_TEST(
       outcome.has("\nlines: " + std::to_string(lines) + "\nlongest line: " + std::to_string(longest) + "\n"));

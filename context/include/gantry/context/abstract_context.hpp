@@ -13,7 +13,7 @@
 namespace gantry {
 
 namespace detail {
-struct lanes_t;
+struct branches_t;
 }  // namespace detail
 
 /// Says where work runs, where memory comes from and how time is taken. A class that overrides the nine
@@ -55,8 +55,8 @@ class context_t {
   /// Every context has one, which null also stands for. A wrapper may forward this, to share the other's.
   virtual workspace_t* workspace() { return &workspace_; }
   /// For `fork_t`: a context on `stream` with this one's memory, so that either can free the other's blocks.
-  /// Null, the default, is always correct: siblings then call this context's `alloc` and `free`, and wait
-  /// for its stream each time.
+  /// Null, the default, is always correct: siblings then call this context's `alloc`, `free` and hooks, one
+  /// at a time. In those, a built-in context's `stream()` is the sibling's.
   virtual std::unique_ptr<context_t> make_sibling(cudaStream_t /*stream*/) { return nullptr; }
 
   /// Called before and after a primitive queues its work, once for each public call and not for those inside
@@ -72,7 +72,7 @@ class context_t {
 
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
   workspace_t workspace_;
-  std::shared_ptr<detail::lanes_t> lanes_;
+  std::shared_ptr<detail::branches_t> branches_;
 };
 
 }  // namespace gantry

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <source_location>
+#include <span>
 
 namespace gantry {
 
@@ -11,6 +12,8 @@ class context_t;
 
 /// Whether work on `stream` goes into a graph. A capture that has failed but not yet ended counts.
 bool is_capturing(cudaStream_t stream);
+/// The same for any context.
+bool is_capturing(context_t& context);
 
 namespace detail {
 
@@ -31,6 +34,15 @@ void refuse_in_capture(cudaStream_t stream, const char* call,
 /// The same for any context.
 void refuse_in_capture(context_t& context, const char* call,
                        std::source_location where = std::source_location::current());
+
+/// Where a stream is in its capture. It is good until the next call on the stream.
+struct capture_point_t {
+  cudaGraph_t graph = nullptr;
+  std::span<const cudaGraphNode_t> last;  ///< What its next node will depend on.
+};
+
+/// Throws unless the stream is in a capture that can still make a graph.
+capture_point_t capture_point(cudaStream_t stream);
 
 /// Calls `released` once the graph being captured on `stream` and all its instances are gone and idle.
 /// It runs on a thread of the driver's, and must not throw or call CUDA. If this throws, it never runs.

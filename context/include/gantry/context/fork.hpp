@@ -13,9 +13,9 @@ namespace detail {
 class sibling_t;
 }  // namespace detail
 
-/// Siblings of a context: each has a stream and a workspace of its own, and the parent's properties and
-/// memory. Their work starts after what the parent has queued so far. The parent keeps their streams and
-/// workspaces for its next fork, and must outlive this one.
+/// Siblings of a context: each has a stream and a workspace of its own, and the parent's properties,
+/// priority, partition and memory. Their work starts after what the parent has queued so far. The parent
+/// keeps their streams and workspaces for its next fork, and must outlive this one.
 class fork_t {
  public:
   /// Makes `count` siblings, but at most `most`: by default, the kernels that the device runs at once.

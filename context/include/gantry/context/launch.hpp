@@ -19,9 +19,10 @@ template <class... Params>
 void launch(void (*kernel)(Params...), const launch_plan_t& plan, context_t& context,
             std::type_identity_t<Params>... arguments) {
   std::array<void*, sizeof...(Params)> addresses{static_cast<void*>(std::addressof(arguments))...};
-  const call_t call{.name = "launch", .count = detail::thread_count(plan)};
+  const detail::kernel_t described(kernel, context);
+  const call_t call{.name = "launch", .count = detail::thread_count(plan), .kernel = described.name()};
   const detail::call_scope_t scope(call, context);
-  detail::kernel_t(kernel, context).launch_checked(plan, context.stream(), addresses.data());
+  described.launch_checked(plan, context.stream(), addresses.data());
 }
 
 /// The plan that fills the context's SMs once with this kernel, which should loop over its items.

@@ -4,9 +4,11 @@
 #include <thread>
 
 #include <gantry/context/abstract_context.hpp>
+#include <gantry/context/detail/detour.hpp>
 #include <gantry/context/detail/handles.hpp>
 #include <gantry/context/detail/stopwatch.hpp>
 #include <gantry/context/device.hpp>
+#include <gantry/context/partition.hpp>
 
 namespace gantry {
 
@@ -19,9 +21,12 @@ struct optional_stream_t : std::optional<cudaStream_t> {
   // NOLINTEND(google-explicit-constructor)
 };
 
+/// When SMs come free, the waiting thread blocks of a more urgent stream start first.
+enum class priority_t { normal, high, highest };
+
 struct context_options_t {
   int device = current_device;
-  /// With none, the context owns a new blocking stream. A given one is borrowed, and must live for as
+  /// With none, the context owns a new stream. A given one is borrowed, and must live for as
   /// long as the context is called; a derived class may destroy it in its destructor. 0 is the legacy stream,
   /// and `stream()` then returns `cudaStreamLegacy`.
   optional_stream_t stream = std::nullopt;
@@ -30,6 +35,11 @@ struct context_options_t {
   int max_threads_per_block = 0;
   int max_blocks = 0;
   int max_sms = 0;
+
+  // These shape the stream that the context owns, and are refused beside a borrowed one.
+  priority_t priority = priority_t::normal;
+  bool non_blocking = false;  ///< Whether it is out of order with stream 0. On a partition it always is.
+  partition_t partition{};  // NOLINT(readability-redundant-member-init): GCC would warn where it is left out.
 };
 
 /// A context on plain cudaMalloc and cudaFree, made to be derived from. Override `alloc` and `free` together.
@@ -41,7 +51,7 @@ class standard_context_t : public context_t {
 
   const cudaDeviceProp& props() const override { return props_; }
   int ptx_version() const override { return props_.major * 10 + props_.minor; }
-  cudaStream_t stream() override { return stream_; }
+  cudaStream_t stream() override { return detail::detour_t::route(stream_); }
 
   void* alloc(std::size_t bytes, memory_space_t space) override;
   /// Waits for the device. In a capture it does not: the block stays with the graph until the graph is gone.
@@ -54,8 +64,6 @@ class standard_context_t : public context_t {
 
   int device() const override { return device_; }
   limits_t limits() const override;
-  /// Null for a derived class, whose siblings must go through its own `alloc` and `free`.
-  std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override;
 
  protected:
   /// Whether `stream` names another stream on this thread than on the one that made the context.
@@ -66,7 +74,8 @@ class standard_context_t : public context_t {
  private:
   int device_;
   cudaDeviceProp props_;
-  int max_sms_;
+  int max_blocks_ = INT32_MAX;
+  int partition_sms_ = 0;
   std::thread::id owner_ = std::this_thread::get_id();
   detail::unique_stream_t owned_stream_;
   cudaStream_t stream_ = nullptr;

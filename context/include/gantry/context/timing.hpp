@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <gantry/context/abstract_context.hpp>
@@ -11,7 +12,8 @@
 
 namespace gantry {
 
-/// Times the work that a scope queues on a context, and shows the scope as an NVTX range. Timers nest, and
+/// Times the work that a scope queues on a context, and shows the scope as an NVTX range and to the context's
+/// hooks. Timers nest, and
 /// leave the context's own timer alone.
 class scoped_timer_t {
  public:
@@ -28,6 +30,8 @@ class scoped_timer_t {
  private:
   context_t& context_;
   double* total_;
+  std::string name_;
+  call_t call_{.name = name_};
   std::optional<detail::stopwatch_t> stopwatch_;  // Empty on the host and in a capture.
   std::chrono::steady_clock::time_point host_start_;
 };

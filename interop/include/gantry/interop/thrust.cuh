@@ -17,8 +17,8 @@
 namespace gantry {
 namespace detail {
 
-/// Thrust launches on the whole of the current device, whatever the context says.
-inline void require_thrust_can_run(const context_t& context) {
+/// Thrust launches on all that its stream reaches of the current device, whatever the context says.
+inline void require_thrust_can_run(context_t& context) {
   if (context.is_host())
     throw std::invalid_argument("gantry: Thrust's CUDA system cannot use a host context");
   if (is_capped(context)) throw std::invalid_argument("gantry: Thrust cannot keep to this context's caps");

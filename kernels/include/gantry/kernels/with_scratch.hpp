@@ -11,6 +11,7 @@
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/call_scope.hpp>
+#include <gantry/context/detail/stream_kind.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 #include <gantry/context/mem.hpp>
@@ -18,10 +19,14 @@
 namespace gantry {
 namespace detail {
 
-/// Whether the context reports less than its card has, in a way that binds a launch.
-inline bool is_capped(const context_t& context) {
+/// Whether the context reports less than its stream reaches, in a way that binds a launch.
+inline bool is_capped(context_t& context) {
   const limits_t told = context.limits();
-  const limits_t card = limits_of(device_props(context.device()));
+  limits_t card = limits_of(device_props(context.device()));
+  if (told.sms < card.sms) {
+    const device_guard_t guard(context.device());
+    if (const int sms = stream_kind_t::of(context.stream()).partition_sms(); sms > 0) card.sms = sms;
+  }
   return told.sms < card.sms || told.max_threads_per_block < card.max_threads_per_block ||
          told.max_blocks < card.max_blocks || told.shared_per_block < card.shared_per_block;
 }

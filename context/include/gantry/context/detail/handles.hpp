@@ -39,4 +39,11 @@ inline unique_event_t make_event(unsigned flags) {
   return {event, {resolve_device(current_device)}};
 }
 
+/// A new event, behind the work on `stream` so far.
+inline unique_event_t record_event(cudaStream_t stream) {
+  unique_event_t event = make_event(cudaEventDisableTiming);
+  check(cudaEventRecord(event.get(), stream), "cudaEventRecord");
+  return event;
+}
+
 }  // namespace gantry::detail

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <string_view>
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/preload.hpp>
@@ -17,6 +18,7 @@ struct kernel_record_t {
   kernel_needs_t needs;
   int ptx_version = 0;
   int device_sms = 0;
+  std::string_view name;
 };
 
 /// A kernel on a context's device, which stays current while this lives. What the driver says of the kernel
@@ -28,6 +30,7 @@ class kernel_t {
       : kernel_t(reinterpret_cast<const void*>(kernel), &cudaGetKernel, context) {}
 
   const kernel_needs_t& needs() const noexcept { return record_.needs; }
+  std::string_view name() const noexcept { return record_.name; }
   const limits_t& limits() const noexcept { return limits_; }
   /// These hold for both the kernel and the context's limits.
   int max_threads() const noexcept;
