@@ -33,9 +33,13 @@ apt_install() {
     fail "could not install them; as root, run: apt-get install $*"
 }
 
-pip_install() {
+need_pip() {
   python3 -c 'import ensurepip' &> /dev/null || apt_install python3-venv
   [[ -x $toolchain/python/bin/pip ]] || python3 -m venv "$toolchain/python"
+}
+
+pip_install() {
+  need_pip
   say "installing $* into $toolchain/python"
   "$toolchain/python/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }
@@ -78,6 +82,26 @@ need_mpi() {
     apt_install openmpi-bin libopenmpi-dev
   fi
   [[ -d $1/tests/distributed ]] || rm -f "$1/build.ninja"
+}
+
+# Sets `peer_options` to CMake's options for the newest CCCL and RMM, which it fetches at most once a week.
+want_peers() {
+  local peers=$toolchain/peers major
+  major=$("${CUDACXX:-nvcc}" --version | sed -n 's/.*release \([0-9]*\).*/\1/p')
+  if [[ -z $(find "$peers" -maxdepth 0 -mtime -7 2> /dev/null) ]]; then
+    say "fetching the newest CCCL and RMM into $peers"
+    rm -rf "$peers.new"
+    if (need_pip && "$toolchain/python/bin/pip" install --quiet --disable-pip-version-check --retries 1 --no-deps \
+      --target "$peers.new" nvidia-cuda-cccl "librmm-cu$major" rapids-logger); then
+      rm -rf "$peers"
+      mv "$peers.new" "$peers"
+    else
+      say "could not fetch them; using the peers at hand"
+    fi
+  fi
+  local cccl=("$peers"/nvidia/*/include/cccl)
+  # shellcheck disable=SC2034  # For ./run.
+  [[ ! -d ${cccl[0]} ]] || peer_options=("-DGANTRY_CCCL_INCLUDE=${cccl[0]}" "-DGANTRY_RMM_WHEELS=$peers")
 }
 
 need_build_tools() {

@@ -61,8 +61,16 @@ void fill_a_gibibyte(case_t& c) {
   require(last_item() == 0, "cudaMemsetAsync");
 }
 
+/// What every primitive pays for the hooks and its NVTX range, with no tool attached.
+void enter_a_call(case_t& c) {
+  host_context_t context;
+  const call_t call{.name = "nothing"};
+  c.ours("entry", host_time([&] { const detail::call_scope_t scope(call, context); }, {.calls = 100'000}));
+}
+
 const registrar_t cases([] {
   add_case("context/make", make_second_context);
+  add_case("context/entry", enter_a_call, needs_t::nothing);
   add_case("context/fork/4/queued", fork_and_join);
   add_case("context/fill/i32/2^28/device", fill_a_gibibyte);
 });

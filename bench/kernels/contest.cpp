@@ -41,6 +41,7 @@ void contest_t::run(case_t& c, const setting_t& setting, const std::function<voi
 
   c.floor_bytes(floor_bytes);
   c.peer(peer, seconds(theirs));
+  for (const auto& [name, call] : others) c.peer(name, seconds(call));
   enter("caching", context);
   if (!setting.every_context) return;
   standard_context_t standard({.stream = context.stream()});

@@ -6,6 +6,8 @@
 #include <functional>
 #include <sstream>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include <gantry/context.hpp>
 
@@ -51,6 +53,9 @@ struct contest_t {
   std::size_t result_bytes;
   std::function<bool()> check;
   std::string peer = "cub";
+  /// Further peers, by name. They write where the first does, and the result is checked against the last.
+  std::vector<std::pair<std::string, std::function<void()>>>
+      others{};  // NOLINT(readability-redundant-member-init)
 
   /// Small work is timed queued, and large work by events.
   void run(case_t& c, const setting_t& setting, const std::function<void(context_t&)>& ours,

@@ -24,7 +24,7 @@ constexpr int one_huge = -1;
 
 /// Segments of one `length`; or of Pareto-distributed lengths; or one of half the items among short ones.
 struct segmented_t {
-  segmented_t(int items, int length) : count(items) {
+  segmented_t(int items, int length) : count(items), fixed_length(std::max(length, 0)) {
     std::mt19937 random(1);
     std::uniform_real_distribution<double> uniform(1e-7, 1);
     std::vector<int> bounds{0};
@@ -39,6 +39,7 @@ struct segmented_t {
   }
 
   int count;
+  int fixed_length;  ///< Or 0.
   int segments;
   mem_t<int> offsets;
 };
@@ -91,7 +92,15 @@ void reduce_case(case_t& c, const segmented_t& shape) {
     return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out.theirs.data(), shape.segments,
                                            offsets, offsets + 1, shared_context().stream());
   };
-  out.contest(shape.count + std::int64_t{2} * shape.segments).run(c, {}, ours, with_scratch(cub));
+  contest_t contest = out.contest(shape.count + std::int64_t{2} * shape.segments);
+#if CCCL_VERSION >= 3001000
+  const auto fixed = [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out.theirs.data(), shape.segments,
+                                           shape.fixed_length, shared_context().stream());
+  };
+  if (shape.fixed_length > 0) contest.others.emplace_back("cub-fixed", with_scratch(fixed));
+#endif
+  contest.run(c, {}, ours, with_scratch(cub));
 }
 
 /// CUB scans by key, and gets its keys for free.
@@ -127,7 +136,7 @@ struct is_even_t {
   __device__ bool operator()(int item) const { return item % 2 == 0; }
 };
 
-void compact_case(case_t& c, int count) {
+void compact_case(case_t& c, int count, const setting_t& setting = {}) {
   context_t& context = shared_context();
   const auto in = random_mem<int>(count, context);
   const outputs_t<int> out(count);
@@ -144,12 +153,16 @@ void compact_case(case_t& c, int count) {
     const int size = from_mem(kept.theirs)[0];
     return from_mem(kept.ours)[0] == size && agree(out.ours.data(), out.theirs.data(), size, context);
   };
-  contest.run(c, {}, ours, with_scratch(cub));
+  contest.run(c, setting, ours, with_scratch(cub));
 }
 
 const registrar_t cases([] {
   for (const int power : {12, 16, 20, 24, 28}) {
     add_case(name_of("compact/i32/2^", power), [=](case_t& c) { compact_case(c, 1 << power); });
+  }
+  for (const int count : {2'251, 82'501, 775'001}) {
+    add_case(name_of("compact/i32-graph/", count),
+             [=](case_t& c) { compact_case(c, count, {.in_graph = true}); });
   }
   using body_t = void (*)(case_t&, const segmented_t&);
   using named_t = std::pair<const char*, body_t>;

@@ -3,6 +3,7 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_transform.cuh>
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <thread>
@@ -20,10 +21,12 @@ using namespace std::chrono_literals;
 using plus_t = cuda::std::plus<>;
 using call_t = std::function<void()>;
 
-/// Takes about 20 ms over each item.
 struct slow_t {
-  __device__ float operator()(float item) const {
-    for (const long long start = clock64(); clock64() - start < 35'000'000;) {
+  long long cycles = 35'000'000;  ///< For each item: about 20 ms.
+
+  template <class T>
+  __device__ T operator()(T item) const {
+    for (const long long start = clock64(); clock64() - start < cycles;) {
     }
     return item;
   }
@@ -31,30 +34,20 @@ struct slow_t {
 
 __global__ void do_nothing() {}
 
-detail::unique_stream_t urgent_stream() {
-  int least = 0;
-  int greatest = 0;
-  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest),
-        "cudaStreamCreateWithPriority");
-  return detail::unique_stream_t(stream);
-}
-
 /// One block on an urgent stream, while a large transform is queued behind a slow one of one block.
 void behind_a_slow_kernel(case_t& c) {
   constexpr int count = 4'000'000;
   context_t& context = shared_context();
   const auto items = random_mem<float>(count, context);
   float* const x = items.data();
-  const auto urgent = urgent_stream();
+  standard_context_t urgent({.priority = priority_t::highest});
   const auto delay = [&](const call_t& queue_both) {
     const auto sample = [&] {
       queue_both();
       std::this_thread::sleep_for(1ms);
       const double seconds = wall_seconds([&] {
-        do_nothing<<<1, 1024, 0, urgent.get()>>>();
-        synchronize(urgent.get());
+        do_nothing<<<1, 1024, 0, urgent.stream()>>>();
+        urgent.synchronize();
       });
       context.synchronize();
       return seconds;
@@ -72,43 +65,117 @@ void behind_a_slow_kernel(case_t& c) {
          }));
 }
 
-/// A scan and a returning reduce of 64K items, while scans of 1 GiB follow each other on another stream.
-void beside_long_scans(case_t& c) {
-  constexpr int bulk_count = 1 << 28;
-  constexpr int count = 1 << 16;
-  context_t& bulk = shared_context();
-  caching_context_t server;
-  const auto large = random_mem<float>(bulk_count, bulk);
-  const mem_t<float> large_sums(bulk_count, bulk);
-  const auto ones = fill(1, count, server);
-  const mem_t<int> sums(count, server);
-  const auto delay = [&](const call_t& scan) {
-    int round = 0;
-    const auto sample = [&] {
-      for (int i = 0; i < 6; ++i) scan();
-      // Requests come at all phases of a scan.
-      const auto arrival = std::chrono::steady_clock::now() + 1ms + ++round * 137us % 900us;
-      while (std::chrono::steady_clock::now() < arrival) {
-      }
-      const double seconds = wall_seconds([&] {
-        gantry::inclusive_scan(ones, sums, server);
-        require(gantry::reduce(sums, 0, cuda::maximum<>{}, server) == count, "the request");
-      });
-      bulk.synchronize();
-      return seconds;
-    };
-    return sampled(sample, {.samples = 41, .seconds = 0.3});
+/// Requests, each a scan and a returning reduce of 64K items, while scans of 1 GiB follow each other.
+class tenants_t {
+ public:
+  struct result_t {
+    double median;
+    double p99;
+    double scan;  ///< Each of the bulk job's.
   };
-  c.ours("gantry", delay([&] { gantry::inclusive_scan(large, large_sums, bulk); }));
-  c.peer("cub", delay(with_scratch([&](void* scratch, std::size_t& bytes) {
-           return cub::DeviceScan::InclusiveScan(scratch, bytes, large.data(), large_sums.data(), plus_t{},
-                                                 bulk_count, bulk.stream());
-         })));
+
+  explicit tenants_t(const context_options_t& bulk = {}) : bulk_(bulk) {}
+
+  call_t our_scan() {
+    return [this] { gantry::inclusive_scan(large_, large_sums_, bulk_); };
+  }
+  call_t cub_scan() {
+    return with_scratch([this](void* scratch, std::size_t& bytes) {
+      return cub::DeviceScan::InclusiveScan(scratch, bytes, large_.data(), large_sums_.data(), plus_t{},
+                                            bulk_count, bulk_.stream());
+    });
+  }
+  double scan_alone() { return device_time(bulk_.stream(), our_scan()); }
+
+  result_t run(const call_t& scan, const context_options_t& options) {
+    constexpr int scans = 300;
+    constexpr int count = 1 << 16;
+    caching_context_t server(options);
+    const auto ones = fill(1, count, server);
+    const mem_t<int> sums(count, server);
+    const auto request = [&] {
+      gantry::inclusive_scan(ones, sums, server);
+      require(gantry::reduce(sums, 0, cuda::maximum<>{}, server) == count, "the request");
+    };
+    request();
+    scan();
+    bulk_.synchronize();
+
+    std::vector<double> delays;
+    const double seconds = wall_seconds([&] {
+      for (int i = 0; i < scans; ++i) scan();
+      while (cudaStreamQuery(bulk_.stream()) == cudaErrorNotReady) {
+        delays.push_back(wall_seconds(request));
+        // Requests come at all phases of a scan.
+        const auto next = std::chrono::steady_clock::now() + std::ssize(delays) * 137us % 900us;
+        while (std::chrono::steady_clock::now() < next) {
+        }
+      }
+    });
+    require(!delays.empty(), "requests beside the scans");
+    std::ranges::sort(delays);
+    return {delays[delays.size() / 2], delays[delays.size() * 99 / 100], seconds / scans};
+  }
+
+ private:
+  static constexpr int bulk_count = 1 << 28;
+
+  caching_context_t bulk_;
+  mem_t<float> large_ = random_mem<float>(bulk_count, bulk_);
+  mem_t<float> large_sums_{bulk_count, bulk_};
+};
+
+void beside_long_scans(case_t& c) {
+  tenants_t tenants;
+  c.ours("gantry", tenants.run(tenants.our_scan(), {}).median);
+  c.peer("cub", tenants.run(tenants.cub_scan(), {}).median);
+}
+
+/// The same, with the server told apart by these options, beside a server that is not.
+void favoured(case_t& c, const context_options_t& server, const context_options_t& bulk) {
+  const std::string p99 = "99th percentile, us";
+  const std::string loss = "bulk scan over one alone";
+  tenants_t equals;
+  const double alone = equals.scan_alone();
+  const auto theirs = equals.run(equals.our_scan(), {});
+  tenants_t tenants(bulk);
+  const auto ours = tenants.run(tenants.our_scan(), server);
+  c.ours("favoured", ours.median);
+  c.peer("equal", theirs.median);
+  c.our_figure(p99, "favoured", ours.p99 * 1e6);
+  c.peer_figure(p99, "equal", theirs.p99 * 1e6);
+  c.our_figure(loss, "favoured", ours.scan / alone);
+  c.peer_figure(loss, "equal", theirs.scan / alone);
+}
+
+/// Six small tasks that each allocate, on the siblings of a fork.
+void forked_tasks(case_t& c) {
+  struct empty_t : caching_context_t {};
+  const auto time = [](context_t&& context) {
+    const auto totals = fill(0, 6, context);
+    const double seconds = queued(context.stream(), [&] {
+      const fork_t siblings(context, 6);
+      for (int task = 0; task < 6; ++task) {
+        const auto items = fill(1, 100'000, siblings[task]);
+        gantry::transform(items.data(), 1, totals.data() + task, slow_t{100'000}, siblings[task]);
+      }
+    });
+    require(from_mem(totals) == std::vector(6, 1), "the tasks");
+    return seconds;
+  };
+  c.ours("an empty subclass", time(empty_t()));
+  c.peer("caching_context_t", time(caching_context_t()));
 }
 
 const registrar_t cases([] {
   add_case("neighbours/behind_a_slow_kernel", behind_a_slow_kernel);
   add_case("neighbours/beside_long_scans", beside_long_scans);
+  add_case("neighbours/priority", [](case_t& c) { favoured(c, {.priority = priority_t::high}, {}); });
+  add_case("neighbours/partition/16", [](case_t& c) {
+    const auto [part, rest] = split_device(16);
+    favoured(c, {.partition = part}, {.partition = rest});
+  });
+  add_case("neighbours/forked_tasks/6/queued", forked_tasks);
 });
 
 }  // namespace

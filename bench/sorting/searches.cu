@@ -2,6 +2,7 @@
 
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
+#include <thrust/iterator/counting_iterator.h>
 #include <cub/device/device_histogram.cuh>
 
 #include <gantry/alloc.hpp>
@@ -45,13 +46,20 @@ struct gap_t {
   __device__ int operator()(std::int64_t i) const { return static_cast<int>(random_bits(seed + i) % 8); }
 };
 
-void time_search(case_t& c, int count) {
+struct anywhere_t {
+  int count;
+  __device__ int operator()(std::int64_t i) const { return static_cast<int>(random_bits(i) % count * 7 / 2); }
+};
+
+void time_search(case_t& c, int count, bool sorted) {
   caching_context_t context;
   const mem_t<int> needles(count, context);
   const mem_t<int> keys(count, context);
   const mem_t<int> ours(count, context);
   const mem_t<int> theirs(count, context);
   transform_inclusive_scan(gap_t{0}, count, needles.data(), cuda::std::plus<>{}, context);
+  if (!sorted)
+    gantry::transform(thrust::counting_iterator<int>(0), count, needles.data(), anywhere_t{count}, context);
   transform_inclusive_scan(gap_t{count}, count, keys.data(), cuda::std::plus<>{}, context);
   c.floor_bytes(3 * sizeof(int) * count);
   c.ours("gantry", queued(context.stream(), [&] {
@@ -70,7 +78,9 @@ const registrar_t cases([] {
   for (const int bins : {256, 4'096, 1 << 17}) add_histograms<float>("f32", bins, 1.0F);
   add_histograms<std::uint32_t>("u32", 256, UINT32_MAX);
   for (const int log : {10, 18, 20, 26}) {
-    add_case("sorting/search/i32/2^" + std::to_string(log), [log](case_t& c) { time_search(c, 1 << log); });
+    const std::string name = "sorting/search/i32/2^" + std::to_string(log);
+    add_case(name + "/sorted", [log](case_t& c) { time_search(c, 1 << log, true); });
+    add_case(name + "/unsorted", [log](case_t& c) { time_search(c, 1 << log, false); });
   }
 });
 

@@ -32,12 +32,6 @@ constexpr tuning_setting_t settings[]{
        tuned<tuning::reduce_t>.early_block_bytes = 0;
      }},
     {"never-early", [] { tuned<tuning::launch_t> = {.early_blocks = 0, .waves_after_own = 0}; }},
-    {"no-early-reduce", [] { tuned<tuning::reduce_t>.early_block_bytes = 0; }},
-    {"half-one-block",
-     [] {
-       tuned<tuning::reduce_t>.one_block_bytes /= 2;
-       tuned<tuning::look_back_t>.lone_tile_bytes = 36 * 1024;
-     }},
 };
 
 const registrar_t cases([] {
