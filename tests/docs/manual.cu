@@ -45,6 +45,10 @@ struct is_positive_t {
   __host__ __device__ bool operator()(int item) const { return item > 0; }
 };
 
+struct halve_t {
+  __device__ int operator()(int item) const { return item / 2; }
+};
+
 __global__ void scale(float* x, int count, float factor) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) x[i] *= factor;
 }
@@ -60,6 +64,29 @@ void multiply(const float* values, const int* columns, const int* row_offsets, c
   const int rows = 2;
   const int nonzeros = 3;
 #include "snippets/segments/segments.inc"
+}
+
+std::int64_t raise_the_head(const gantry::mem_t<int>& x, gantry::context_t& context) {
+#include "snippets/contexts/buffers_and_copies.inc"
+  return sum;
+}
+
+#include "snippets/tutorial/call_primitives.inc"
+
+BOOST_FIXTURE_TEST_CASE(views, on_any_t) { BOOST_TEST(raise_the_head(x, context) == 20); }
+
+BOOST_FIXTURE_TEST_CASE(the_tutorial_on_any_context, on_any_t) {
+  const auto readings = gantry::to_mem(ints_t{91, 5, 99}, context);
+  const gantry::mem_t<int> peak(1, context);
+#include "snippets/tutorial/derive_a_context.inc"
+#include "snippets/tutorial/time_it.inc"
+  BOOST_TEST(peak.at(0) == 190);
+  BOOST_TEST(profiler.report().rows.size() == 3);
+}
+
+BOOST_FIXTURE_TEST_CASE(profiling, on_any_t) {
+#include "snippets/timing/profiles.inc"
+  BOOST_TEST(profile["inclusive_scan"].calls == 1);
 }
 
 BOOST_AUTO_TEST_CASE(contexts) {
@@ -121,6 +148,29 @@ BOOST_FIXTURE_TEST_CASE(pmr, on_any_t) {
 }
 
 BOOST_AUTO_TEST_SUITE(with_a_gpu, *gpu_only())
+
+BOOST_AUTO_TEST_CASE(the_tutorial) {
+#include "snippets/tutorial/call_primitives_2.inc"
+  BOOST_TEST(peak.at(0) == 8'550'000);
+#include "snippets/tutorial/capture_a_graph.inc"
+  BOOST_TEST(peak.at(0) == 95'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(sharing_a_card) {
+#include "snippets/sharing/partitions.inc"
+#include "snippets/sharing/priorities.inc"
+  BOOST_TEST(small.props().multiProcessorCount + bulk.props().multiProcessorCount ==
+             urgent.props().multiProcessorCount);
+}
+
+BOOST_FIXTURE_TEST_CASE(loops, on_gpu_t) {
+  const halve_t halve;
+  const auto largest = gantry::fill(1, 1, context);
+  x.fill(1000);
+#include "snippets/streams/loops.inc"
+  graph.replay();
+  BOOST_TEST(from_mem(x) == ints_t(n, 0));
+}
 
 BOOST_AUTO_TEST_CASE(choosing_an_allocator) {
 #include "snippets/allocators/top.inc"
