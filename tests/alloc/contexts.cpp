@@ -4,7 +4,10 @@
 #include <future>
 #include <thread>
 
+#include <gantry/context/detail/driver.hpp>
+
 #include "rig.hpp"
+#include "support/command.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
@@ -116,6 +119,97 @@ BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_any_allocator) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_a_stream_of_another_driver_context) {
+  caching_context_t plain;
+  CUcontext other = nullptr;
+  detail::check_driver(
+      reinterpret_cast<CUresult (*)(CUcontext*, CUexecAffinityParam*, int, unsigned, CUdevice)>(
+          detail::driver_entry_point("cuCtxCreate"))(&other, nullptr, 0, 0, plain.device()),
+      "cuCtxCreate");
+  const std::shared_ptr<CUctx_st> owner_of_other(other, GANTRY_DRIVER(cuCtxDestroy));
+  const auto foreign = detail::make_stream(cudaStreamNonBlocking);
+  GANTRY_DRIVER(cuCtxPopCurrent)(&other);
+
+  for (const auto& allocator :
+       std::vector<std::shared_ptr<allocator_t>>{std::make_shared<pool_t>(pool_options_t{.limit = 2 * mib}),
+                                                 std::make_shared<plain_allocator_t>()}) {
+    allocator_context_t owner(allocator);
+    auto block = set(1, 2 * mib, owner);
+    owner.synchronize();
+    const stall_t stall(foreign.get(), 100ms);
+    owner.record_use(block.data(), foreign.get());
+    block = {};
+    block = set(2, 2 * mib, owner);
+    owner.synchronize();
+    BOOST_TEST(!stall.holding());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_derived_context_may_destroy_the_stream_that_it_lent) {
+  struct lender_t : caching_context_t {
+    explicit lender_t(context_t& neighbour)
+        : caching_context_t({.stream = detail::make_stream(cudaStreamNonBlocking).release()}),
+          neighbour_(neighbour) {}
+    ~lender_t() override {
+      cudaStreamDestroy(stream());
+      cudaDeviceSynchronize();  // Now the handle dangles.
+      neighbour_.free(neighbour_.alloc(64 * mib, memory_space_device), memory_space_device);
+    }
+
+   private:
+    context_t& neighbour_;
+  };
+  caching_context_t neighbour;
+  for (int request = 0; request < 50; ++request) {
+    lender_t context(neighbour);
+    const std::array blocks{set(1, 64 * mib, context), set(2, mib, context)};
+  }
+  BOOST_TEST(neighbour.stats().peak_reserved <= bound(65 * mib));
+  neighbour.trim();
+  BOOST_TEST(neighbour.stats().reserved == 0);
+}
+
+BOOST_AUTO_TEST_CASE(only_a_stream_that_outlives_its_context_is_attached) {
+  struct counter_t : adaptor_t {
+    using adaptor_t::adaptor_t;
+    void attach(cudaStream_t /*stream*/) override { ++attached; }
+    void detach(cudaStream_t /*stream*/) noexcept override { --attached; }
+    int attached = 0;
+  };
+  const auto counter = std::make_shared<counter_t>(shared_pool());
+  {
+    allocator_context_t owner(counter);
+    const allocator_context_t legacy(counter, {.stream = nullptr});
+    const allocator_context_t borrower(counter, {.stream = owner.stream()});
+    BOOST_TEST(counter->attached == 2);
+    const fork_t fork(owner, 3);
+    BOOST_TEST(counter->attached == 5);
+  }
+  BOOST_TEST(counter->attached == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_free_from_another_thread_spares_a_capture) {
+  caching_context_t context({.stream = cudaStreamPerThread});
+  const auto stream = detail::make_stream(cudaStreamNonBlocking);
+  standard_context_t captured({.stream = stream.get()});
+  auto block = set(1, mib, context);
+  BOOST_CHECK_NO_THROW(capture(captured, [&] { std::thread([&] { block = {}; }).join(); }));
+  BOOST_TEST(context.stats().live == 0);
+}
+
+// The pool's safety rests on this, where it cannot record an event.
+BOOST_AUTO_TEST_CASE(a_drain_waits_for_every_stream_even_one_that_captures) {
+  const rig_t rig;
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    const auto stream = detail::make_stream(flags);
+    const stall_t stall(stream.get(), 50ms);
+    rig.capture(stream.get(), [&] {
+      rig.device->drain();
+      BOOST_TEST(!stall.holding());
+    });
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_cold_context_is_captured_while_another_thread_allocates) {
   for (const auto mode :
        {cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed}) {
@@ -185,11 +279,28 @@ BOOST_AUTO_TEST_CASE(graphs_replay_between_eager_calls_and_give_their_memory_bac
   }));
 }
 
-BOOST_AUTO_TEST_CASE(slabs_work_with_cuda_ipc) {
+BOOST_AUTO_TEST_CASE(another_process_opens_blocks_at_their_offsets) {
   caching_context_t context({}, {.virtual_memory = false});
-  const mem_t<char> block(mib, context);
-  cudaIpcMemHandle_t handle{};
-  BOOST_TEST(cudaIpcGetMemHandle(&handle, block.data()) == cudaSuccess);
+  const std::array blocks{set(1, 256, context), set(2, 256, context), set(3, 256, context)};
+  context.synchronize();
+  std::array handles{export_block(blocks[1].data()), export_block(blocks[2].data())};
+  const auto run_child = [&] {
+    const scratch_file_t file(std::string(reinterpret_cast<const char*>(handles.data()), sizeof(handles)));
+    const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return run_command((folder / "test_alloc_ipc_child").string() + ' ' + file.path.string());
+  };
+  const outcome_t child = run_child();
+  BOOST_TEST(child.status == 0, child.output);
+  BOOST_TEST((all_are(blocks[0], 1) && all_are(blocks[1], 2) && all_are(blocks[2], 2)));
+
+  BOOST_CHECK_EXCEPTION(open_block(handles[0]), cuda_error_t, says("in another process"));
+  handles[1].offset += 1024 * mib;
+  BOOST_TEST(run_child().has("outside its slab"));
+  caching_context_t mapped;
+  const int on_host = 0;
+  BOOST_CHECK_EXCEPTION(export_block(set(0, 256, mapped).data()), std::invalid_argument,
+                        says("virtual_memory = false"));
+  BOOST_CHECK_EXCEPTION(export_block(&on_host), std::invalid_argument, says("device memory"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
