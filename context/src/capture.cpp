@@ -3,7 +3,9 @@
 #include <memory>
 #include <utility>
 
+#include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/driver.hpp>
+#include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
 namespace gantry {
@@ -20,6 +22,12 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+bool is_capturing(context_t& context) {
+  if (context.is_host()) return false;
+  const device_guard_t guard(context.device());
+  return is_capturing(context.stream());
+}
+
 namespace detail {
 
 bool legacy_is_barred() {
@@ -29,20 +37,39 @@ bool legacy_is_barred() {
   return !succeeded(code);
 }
 
-void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
-  if (!is_capturing(stream)) return;
+void refuse_wait(const char* call, std::source_location where) {
   throw cuda_error_t(cudaErrorStreamCaptureUnsupported, call,
                      "this call waits for the stream, so it cannot be part of a graph capture", where);
 }
 
-void on_graph_release(cudaStream_t stream, std::function<void()> released) {
+void refuse_in_capture(cudaStream_t stream, const char* call, std::source_location where) {
+  if (is_capturing(stream)) refuse_wait(call, where);
+}
+
+void refuse_in_capture(context_t& context, const char* call, std::source_location where) {
+  if (is_capturing(context)) refuse_wait(call, where);
+}
+
+capture_point_t capture_point(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   cudaGraph_t graph = nullptr;
-  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "cudaStreamGetCaptureInfo");
+  const cudaGraphNode_t* last = nullptr;
+  std::size_t count = 0;
+#if CUDART_VERSION >= 13000
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, nullptr, &count),
+        "cudaStreamGetCaptureInfo");
+#else
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, &count),
+        "cudaStreamGetCaptureInfo");
+#endif
   if (status != cudaStreamCaptureStatusActive) {
     throw cuda_error_t(cudaErrorStreamCaptureInvalidated, "cudaStreamGetCaptureInfo");
   }
+  return {.graph = graph, .last = {last, count}};
+}
 
+void on_graph_release(cudaStream_t stream, std::function<void()> released) {
+  cudaGraph_t const graph = capture_point(stream).graph;
   using callback_t = std::function<void()>;
   auto owner = std::make_unique<callback_t>(std::move(released));
   const auto run = [](void* pointer) {

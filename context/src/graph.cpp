@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/stream_kind.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
@@ -24,7 +25,7 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
   const auto end_capture = [&] {
     cudaGraph_t graph = nullptr;
     const cudaError_t code = cudaStreamEndCapture(stream, &graph);
-    if (detail::succeeded(code)) result.graph_.reset(graph);
+    if (detail::succeeded(code)) result.graph_ = {graph, {result.device_}};
     return code;
   };
   // This mode catches the unsafe calls of `work`, and bars none in other threads.
@@ -37,10 +38,13 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
   }
   check(end_capture(), "cudaStreamEndCapture");
 
+  // An urgent graph stays so on any stream. Any other takes the priority of the stream that replays it.
+  const unsigned flags =
+      detail::stream_kind_t::of(stream).priority != 0 ? cudaGraphInstantiateFlagUseNodePriority : 0;
   cudaGraphExec_t executable = nullptr;
   const detail::relaxed_capture_t relaxed;
-  check(cudaGraphInstantiateWithFlags(&executable, result.graph(), 0), "cudaGraphInstantiateWithFlags");
-  result.executable_.reset(executable);
+  check(cudaGraphInstantiateWithFlags(&executable, result.graph(), flags), "cudaGraphInstantiateWithFlags");
+  result.executable_ = {executable, {result.device_}};
   return result;
 }
 

@@ -1,17 +1,23 @@
 #include <gantry/context/detail/kernel.hpp>
 
+#include <cxxabi.h>
 #include <link.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/device_info.hpp>
 
 namespace gantry::detail {
 namespace {
@@ -36,7 +42,24 @@ struct records_t {
   };
   std::mutex mutex;
   std::map<std::pair<const void*, int>, entry_t> by_kernel_and_device;
+  std::set<std::string> names;
 };
+
+/// As `scale` for `void (anonymous namespace)::scale<float>(float*)`. Empty on a driver that cannot say.
+std::string short_name(CUkernel handle) {
+  const char* mangled = nullptr;
+  if (driver_version() < 12030 ||
+      GANTRY_DRIVER_SINCE(12030, cuKernelGetName)(&mangled, handle) != CUDA_SUCCESS)
+    return {};
+  const std::unique_ptr<char, decltype(&std::free)> full(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), &std::free);
+  std::string name = full ? full.get() : mangled;
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous))
+    name.erase(at, anonymous.size());
+  name.resize(std::min(name.size(), name.find_first_of("<(")));
+  return name.substr(name.rfind(' ') + 1);
+}
 
 kernel_record_t describe(CUkernel handle, int device) {
   const auto attribute = [&](CUfunction_attribute which) {
@@ -51,7 +74,8 @@ kernel_record_t describe(CUkernel handle, int device) {
                                          .static_shared_bytes = static_cast<std::size_t>(
                                              attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES))},
                                .ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION),
-                               .device_sms = card.multiProcessorCount};
+                               .device_sms = card.multiProcessorCount,
+                               .name = {}};
   // The opt-in is only a ceiling, so it is raised once, to the most that the card allows.
   const auto ceiling = static_cast<int>(max_shared_bytes(record.needs, card));
   check_driver(GANTRY_DRIVER(cuKernelSetAttribute)(shared_ceiling, ceiling, handle, device),
@@ -59,8 +83,7 @@ kernel_record_t describe(CUkernel handle, int device) {
   return record;
 }
 
-kernel_record_t find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel_t*, const void*),
-                            int device) {
+kernel_record_t find_record(const void* kernel, kernel_lookup_t lookup, int device) {
   auto& records = immortal<records_t>();
   const std::pair key(kernel, device);
   const std::uint64_t unloads = unload_count();
@@ -73,8 +96,10 @@ kernel_record_t find_record(const void* kernel, cudaError_t (*lookup)(cudaKernel
   const relaxed_capture_t relaxed;
   cudaKernel_t handle = nullptr;
   check(lookup(&handle, kernel), "cudaGetKernel");
-  const kernel_record_t record = describe(handle, device);
+  kernel_record_t record = describe(handle, device);
+  std::string name = short_name(handle);
   lock.lock();
+  record.name = *records.names.insert(std::move(name)).first;
   records.by_kernel_and_device[key] = {.record = record, .unloads = unloads};
   return record;
 }
@@ -100,38 +125,39 @@ int gpu_of(const context_t& context) {
 
 }  // namespace
 
-kernel_t::kernel_t(const void* kernel, lookup_t lookup, context_t& context)
+kernel_t::kernel_t(const void* kernel, kernel_lookup_t lookup, context_t& context)
     : context_(context),
       props_(context.props()),
+      limits_(context.limits()),
       device_(gpu_of(context)),
       guard_(device_),
       record_(find_record(kernel, lookup, device_)) {}
 
-int kernel_t::max_threads() const noexcept { return detail::max_threads(record_.needs, props_); }
-
-std::size_t kernel_t::max_shared_bytes() const noexcept {
-  return detail::max_shared_bytes(record_.needs, props_);
+int kernel_t::max_threads() const noexcept {
+  return std::min(record_.needs.max_threads, limits_.max_threads_per_block);
 }
 
-int kernel_t::max_blocks() const noexcept {
-  // Properties that were filled in by hand may leave either at 0.
-  const int blocks = props_.maxGridSize[0] > 0 ? props_.maxGridSize[0] : INT32_MAX;
-  const int sms = props_.multiProcessorCount;
-  return sms > 0 && sms < record_.device_sms ? std::min(sms, blocks) : blocks;
+std::size_t kernel_t::max_shared_bytes() const noexcept {
+  return limits_.shared_per_block - std::min(limits_.shared_per_block, record_.needs.static_shared_bytes);
 }
 
 int kernel_t::resident_blocks(int threads, std::size_t shared_bytes) const {
   // Worked out from the report, not asked of the driver: it costs nothing and obeys the context.
   const int per_sm = blocks_per_sm(record_.needs, threads, shared_bytes, props_);
-  return std::min(std::max(per_sm, 1) * std::max(props_.multiProcessorCount, 1), max_blocks());
+  return std::min(std::max(per_sm, 1) * limits_.sms, limits_.max_blocks);
+}
+
+int kernel_t::max_blocks(int threads, std::size_t shared_bytes) const {
+  const int reached = limits_.partition_sms > 0 ? limits_.partition_sms : record_.device_sms;
+  return limits_.sms < reached ? resident_blocks(threads, shared_bytes) : limits_.max_blocks;
 }
 
 void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arguments,
-                      bool awaits_predecessor) const {
+                      bool dependent) const {
   CUlaunchAttribute early_start{};
   early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early_start.value.programmaticStreamSerializationAllowed = 1;
-  const bool starts_early = awaits_predecessor && std::min(record_.ptx_version, context_.ptx_version()) >= 90;
+  const bool starts_early = dependent && std::min(record_.ptx_version, context_.ptx_version()) >= 90;
   const CUlaunchConfig config{.gridDimX = plan.grid.x,
                               .gridDimY = plan.grid.y,
                               .gridDimZ = plan.grid.z,

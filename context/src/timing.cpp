@@ -16,17 +16,19 @@
 namespace gantry {
 
 scoped_timer_t::scoped_timer_t(const char* name, context_t& context, double* total)
-    : context_(context), total_(total) {
+    : context_(context), total_(total), name_(name) {
   if (!context.is_host()) {
     const device_guard_t guard(context.device());
     cudaStream_t const stream = context.stream();
     if (total != nullptr || !is_capturing(stream)) stopwatch_.emplace().start(stream, "scoped_timer_t");
   }
+  context.on_begin(call_);
   nvtxRangePushA(name);
   host_start_ = std::chrono::steady_clock::now();
 }
 
 scoped_timer_t::~scoped_timer_t() {
+  context_.on_end(call_);
   try {
     if (total_ != nullptr) *total_ += elapsed();
   } catch (const std::exception&) {
@@ -62,7 +64,7 @@ timing_t measure(context_t& context, const std::function<void()>& work, const me
   if (options.warmups < 0 || options.repeats < 1) {
     throw std::invalid_argument("gantry: measure needs at least one repeat, and no negative warm-ups");
   }
-  if (!context.is_host()) detail::refuse_in_capture(context.stream(), "measure");
+  detail::refuse_in_capture(context, "measure");
   // Twice the cache's size, since it need not evict the oldest lines first.
   const mem_t<char> junk(options.flush_l2 ? 2 * std::int64_t{context.props().l2CacheSize} : 0, context);
   for (int i = 0; i < options.warmups; ++i) work();

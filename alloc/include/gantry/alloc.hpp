@@ -1,5 +1,8 @@
 #pragma once
 
+#include <gantry/context.hpp>
+
+#ifdef GANTRY_HAS_CXX20
 #include <gantry/alloc/adaptors.hpp>
 #include <gantry/alloc/allocator.hpp>
 #include <gantry/alloc/allocator_context.hpp>
@@ -7,4 +10,4 @@
 #include <gantry/alloc/ipc.hpp>
 #include <gantry/alloc/pool.hpp>
 #include <gantry/alloc/sources.hpp>
-#include <gantry/context.hpp>
+#endif
