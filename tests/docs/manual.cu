@@ -206,6 +206,12 @@ BOOST_AUTO_TEST_CASE(running_out) {
   BOOST_TEST(cache.held.empty());
 }
 
+BOOST_AUTO_TEST_CASE(sharing_with_another_process) {
+#include "snippets/allocators/sharing_with_another_process.inc"
+  const gantry::mem_t<int> next(n, context);
+  BOOST_TEST(gantry::export_block(next.data()).offset >= handle.offset + n * sizeof(int));
+}
+
 BOOST_AUTO_TEST_CASE(writing_an_allocator) {
 #include "snippets/allocators/writing_one.inc"
   gantry::allocator_context_t context(std::make_shared<async_allocator_t>());

@@ -21,7 +21,7 @@ struct allocator_stats_t {
   friend bool operator==(const allocator_stats_t&, const allocator_stats_t&) = default;
 };
 
-/// A thread-safe source of memory in stream order. Only `alloc` and `free` need be written.
+/// Hands out memory in stream order, to any thread. Only `alloc` and `free` need be written.
 /// Stream 0 is the legacy stream.
 class allocator_t {
  public:
