@@ -1,6 +1,7 @@
 #include <gantry/alloc/ipc.hpp>
 
 #include <stdexcept>
+#include <utility>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
@@ -47,7 +48,7 @@ std::shared_ptr<void> open_block(const ipc_handle_t& handle, int device) {
         code, "cudaIpcOpenMemHandle",
         "the handle must come from export_block in another process, which still holds the block");
   });
-  const std::shared_ptr<void> slab(base, [backend](void* opened) {
+  std::shared_ptr<void> slab(base, [backend](void* opened) {
     detail::attempt([&] {
       backend->drain();
       backend->run_on_device([&] { check(cudaIpcCloseMemHandle(opened), "cudaIpcCloseMemHandle"); });
@@ -56,7 +57,7 @@ std::shared_ptr<void> open_block(const ipc_handle_t& handle, int device) {
   if (handle.offset >= attribute_of<std::size_t>(base, CU_POINTER_ATTRIBUTE_RANGE_SIZE)) {
     throw std::invalid_argument("gantry: open_block got a handle whose offset is outside its slab");
   }
-  return {slab, static_cast<char*>(base) + handle.offset};
+  return {std::move(slab), static_cast<char*>(base) + handle.offset};
 }
 
 }  // namespace gantry

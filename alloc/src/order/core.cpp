@@ -104,7 +104,9 @@ void* core_t::alloc(const request_t& request) {
     }
     const allocator_stats_t now = stats(request.space);
     const memory_shortage_t shortage{request.bytes, now.live, now.reserved, backend->free_bytes()};
-    const auto remedy = [&, handler = handler_] {
+    auto remedy = [&, copy = handler_]() mutable {
+      const shortage_handler_t handler =
+          std::move(copy);  // If this is its last copy, it dies with no lock held.
       if (waited_for_graphs) return false;
       if (handler && handler(request.space, shortage)) return true;
       waited_for_graphs = true;

@@ -34,7 +34,7 @@ class core_t {
   /// kept and tried again until that is all. A graph's own callback could not do it, since it may not call
   /// CUDA.
   template <class Core>
-  static std::shared_ptr<Core> enrol(std::shared_ptr<Core> core) {
+  static std::shared_ptr<Core> enrol(const std::shared_ptr<Core>& core) {
     return {enrol_base(core), core.get()};
   }
 
@@ -50,10 +50,6 @@ class core_t {
   alignas(64) owned_mutex_t mutex;  // The warm path reads `backend`, so they are a cache line apart.
   stream_order_t order;
 
- protected:
-  explicit core_t(std::shared_ptr<backend_t> device) : backend(std::move(device)), order(*backend) {}
-
- private:
   /// 0 if that effort was not enough.
   virtual address_t take(const request_t& request, effort_t effort, lock_t& lock) = 0;
   /// Waits for work on freed memory, and gives back all that is idle.
@@ -68,6 +64,10 @@ class core_t {
   /// Says where the memory that is not live is.
   virtual std::string whereabouts(memory_space_t /*space*/) { return {}; }
 
+ protected:
+  explicit core_t(std::shared_ptr<backend_t> device) : backend(std::move(device)), order(*backend) {}
+
+ private:
   static std::shared_ptr<void> enrol_base(std::shared_ptr<core_t> core);
   static bool wind_up(int device) noexcept;
   bool try_to_close() noexcept;

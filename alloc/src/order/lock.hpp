@@ -32,7 +32,7 @@ class owned_mutex_t {
 using lock_t = std::unique_lock<owned_mutex_t>;
 
 /// Runs `call` with `lock` released. With no lock, it just runs it.
-auto unlocked(lock_t* lock, auto call) {
+auto unlocked(lock_t* lock, auto&& call) {
   const std::unique_ptr<lock_t, decltype([](lock_t* held) { held->lock(); })> relock(lock);
   if (lock != nullptr) lock->unlock();
   return call();

@@ -194,7 +194,8 @@ bool stream_order_t::has_passed(fence_t& fence) {
 void stream_order_t::query(fence_t& fence) try {
   const auto found = attached_.find(fence.stream);
   const bool in_line = found != attached_.end() && fence.serial > found->second.since;
-  if (!(in_line && fence.serial <= found->second.passed) && !backend_.is_done(fence.event)) return;
+  const bool is_implied = in_line && fence.serial <= found->second.passed;
+  if (!is_implied && !backend_.is_done(fence.event)) return;
   fence.state = state_t::passed;
   if (in_line) found->second.passed = std::max(found->second.passed, fence.serial);
 } catch (const cuda_error_t& error) {

@@ -99,13 +99,15 @@ capture_t& arena_t::capture_for(const uses_t& uses) {
 }
 
 void arena_t::close(heap_t& heap) {
+  heaps_t& heaps = *heaps_;
   tally();
   const stream_key_t stream = heap.key;
-  for (const range_t& block : heaps_->close(heap, quarantine_)) add_loose(block, {stream});
+  for (const range_t& block : heaps.close(heap, quarantine_)) add_loose(block, {stream});
 }
 
 void arena_t::close_heap(cudaStream_t stream) {
-  if (heap_t* const heap = heaps_ != nullptr ? heaps_->find(key_of(stream)) : nullptr) close(*heap);
+  if (heaps_ == nullptr) return;
+  if (heap_t* const heap = heaps_->find(key_of(stream))) close(*heap);
 }
 
 void arena_t::give_back(lock_t* lock) {
@@ -115,15 +117,17 @@ void arena_t::give_back(lock_t* lock) {
   futile_below_ = 0;
 
   // The host's memory goes back too.
-  for (heap_t* const heap : heaps_ != nullptr ? heaps_->all() : std::vector<heap_t*>()) {
-    heaps_->with(*heap, [](placement_t& placement) { placement.shrink_to_fit(); });
+  if (heaps_ != nullptr) {
+    for (heap_t* const heap : heaps_->all()) heaps_->with(*heap, std::mem_fn(&placement_t::shrink_to_fit));
   }
   idle_.shrink_to_fit();
   loose_.rehash(0);
 }
 
 void arena_t::abandon(const fence_ptr_t& fence) {
-  for (heap_t* const heap : heaps_ != nullptr ? heaps_->all() : std::vector<heap_t*>()) close(*heap);
+  if (heaps_ != nullptr) {
+    for (heap_t* const heap : heaps_->all()) close(*heap);
+  }
   for (auto& [begin, loose] : std::exchange(loose_, {})) {
     loose.uses.fences.push_back(fence);
     quarantine_.add({{begin, loose.size}}, std::move(loose.uses.fences));

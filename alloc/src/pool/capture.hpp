@@ -28,12 +28,12 @@ class capture_t {
   /// One stream's frees. They merge only when a request that follows them comes, since merged ranges have one
   /// clock between them.
   struct branch_t {
-    explicit branch_t(stream_key_t key, const walls_t& walls) : stream(key), merged(walls) {}
+    branch_t(stream_key_t key, const walls_t& walls) : merged(walls), stream(key) {}
 
-    stream_key_t stream;
-    std::deque<std::pair<range_t, vector_clock_t>> freed;  // The oldest first.
     placement_t merged;
     vector_clock_t clock;  // Of `merged`.
+    stream_key_t stream;
+    std::deque<std::pair<range_t, vector_clock_t>> freed;  // The oldest first.
   };
 
   /// Brings the stream's branch to the front. False if it has none.

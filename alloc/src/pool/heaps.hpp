@@ -51,7 +51,7 @@ struct heap_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
 };
 
 /// The heaps of one pool. No call takes longer for there being many, except those that say "all".
-class heaps_t {
+class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts two cache lines.
  public:
   using ranges_t = quarantine_t::ranges_t;
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Sources: allocators at the bottom of a stack, which get each block from below. All serve the three spaces, are safe in a capture, and refuse a
-// bad free. Unless what is below knows streams, their `free` waits for the block's work: put a pool on top.
+// Sources: allocators at the bottom of a stack, which get each block from below. All serve the three spaces,
+// are safe in a capture, and refuse a bad free. Unless what is below knows streams, their `free` waits for
+// the block's work: put a pool on top.
 
 #include <cstddef>
 #include <functional>
