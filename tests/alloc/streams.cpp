@@ -105,19 +105,19 @@ BOOST_AUTO_TEST_CASE(slabs_that_are_too_small_do_not_pile_up, *host_only()) {
 BOOST_AUTO_TEST_CASE(a_stream_for_each_request_needs_no_wait_and_no_more_memory, *host_only()) {
   pool_t pool({}, device);
   std::deque<stream_t> kept;  // So that no handle comes back.
-  std::size_t resources = 0;
+  std::size_t host_bytes = 0;
   const auto calls = calls_of(*this, [&] {
-    for (int request = 0; request < 3000; ++request) {
-      if (request == 2000) resources = simulator->resources() - kept.size();
+    for (int request = 0; request < 4000; ++request) {
+      if (request == 3000) host_bytes = host_bytes_in_use();
       const stream_t& stream = kept.emplace_back(*this, pool, false);
       stream.free(stream.written(16 * mib, 1));
       if (request % 2 == 0) kept.pop_back();
-      if (request % 100 == 0) simulator->advance(kept.empty() ? cudaStreamLegacy : kept.back(), 1);
+      if (request % 100 == 0) finish();
     }
   });
   BOOST_TEST((!calls.contains("drain") && !calls.contains("wait")));
   BOOST_TEST(peak_reserved(pool) <= bound(16 * mib));
-  BOOST_TEST(simulator->resources() - kept.size() <= resources + 100);
+  BOOST_TEST(host_bytes_in_use() <= host_bytes + 8 * mib);  // The simulator's clocks grow with the streams.
 }
 
 BOOST_AUTO_TEST_CASE(a_trim_gives_back_the_tables_of_many_blocks, *host_only()) {
@@ -150,14 +150,17 @@ BOOST_AUTO_TEST_CASE(a_call_costs_no_more_for_what_else_is_waiting, *host_only()
       for (int i = 0; i < 4; ++i) std::ignore = pool.record_use(older, memory_space_device, maker);
       maker.free(older);
     }));
-    void* const pinned = busy.alloc(256, memory_space_host);
+    void* const pinned = busy.alloc(65536, memory_space_host);
     write(pinned, 256, 1, busy);
     busy.free(pinned, memory_space_host);
   };
-  for (int i = 0; i < 1000; ++i) step();
-  int total = 0;
-  for (const auto& [name, count] : calls_of(*this, step)) total += count;
-  BOOST_TEST(total < 60);
+  int most = 0;
+  for (int i = 0; i < 1000; ++i) {
+    int total = 0;
+    for (const auto& [name, count] : calls_of(*this, step)) total += count;
+    most = std::max(most, total);
+  }
+  BOOST_TEST(most < 100);
 }
 
 BOOST_AUTO_TEST_CASE(a_warm_pair_on_an_unattached_stream_records_one_event, *host_only()) {
