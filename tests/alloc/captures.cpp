@@ -130,7 +130,8 @@ BOOST_AUTO_TEST_CASE(a_branch_gets_what_the_capturing_stream_has_cached) {
 }
 
 BOOST_AUTO_TEST_CASE(an_input_that_a_branch_frees_waits_for_its_own_streams_earlier_work, *host_only()) {
-  void* const input = main.written(2 * mib, 1);  // A whole page, so that its stream has nothing else to fence.
+  void* const input =
+      main.written(2 * mib, 1);  // A whole page, so that its stream has nothing else to fence.
   capture(main, [&] {
     follow(left, main);
     left.free(input);

@@ -137,11 +137,12 @@ BOOST_AUTO_TEST_CASE(long_random_programs_hold_the_bound) {
 
 BOOST_AUTO_TEST_CASE(any_driver_call_may_fail) {
   const misuse_log_t log;
-  unsigned seed = 0;
-  for (const subject_t& subject : subjects()) {
-    const int calls = run(subject, ++seed, 60).driver_calls;
-    BOOST_TEST(calls > 60);
-    for (int call = 0; call < calls; ++call) run(subject, seed, 60, call);
+  constexpr unsigned first_seed = 22;
+  const std::vector<subject_t> all = subjects();
+  for (unsigned i = 0; i < all.size(); ++i) {
+    const int calls = run(all[i], first_seed + i, 120).driver_calls;
+    BOOST_TEST(calls > 120);
+    for (int call = 0; call < calls; ++call) run(all[i], first_seed + i, 120, call);
   }
   BOOST_TEST(log.messages.empty());
 }

@@ -138,7 +138,8 @@ bool heaps_t::lend(heap_t& heap, const ranges_t& ranges, const fences_t& fences)
   }
   const std::scoped_lock held(heap.lock);
   // Whoever gets the ranges next must come after those waits.
-  if (!heap.is_attached && !(add_event(heap, heap.stream) && confirm(heap, heap.stream))) return false;
+  const bool needs_event = !heap.is_attached && !fences.empty();
+  if (needs_event && !(add_event(heap, heap.stream) && confirm(heap, heap.stream))) return false;
   for (const range_t& range : ranges) {
     touch(heap).add(range);
     assign(range, heap);

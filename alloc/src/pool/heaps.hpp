@@ -109,6 +109,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
   /// The only heap that may have a block at this address, or null.
   heap_t* owner(address_t block) const;
   /// Makes the heap's stream wait for `fences`, and gives it `ranges`. False if a capture is in the way.
+  /// With no fences it makes no call to CUDA, and cannot fail.
   bool lend(heap_t& heap, const ranges_t& ranges, const fences_t& fences);
   /// Sends the free ranges that `take(placement)` picks to `quarantine`. False if it picks none.
   bool raid(heap_t& heap, const std::function<ranges_t(placement_t&)>& take, quarantine_t& quarantine);
