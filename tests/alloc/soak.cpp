@@ -48,7 +48,7 @@ struct world_t : rig_t {
 class worker_t {
  public:
   worker_t(world_t& world, unsigned seed) : world_(world), random_(seed) {
-    for (place_t& place : places_) place.stream.emplace(world_, world_.pool, pick(3) != 0);
+    for (place_t& place : places_) renew(place);
   }
   worker_t(const worker_t&) = delete;
   worker_t& operator=(const worker_t&) = delete;
@@ -73,12 +73,18 @@ class worker_t {
 
  private:
   struct place_t {
-    std::optional<stream_t> stream;
+    std::unique_ptr<stream_t> stream;
     std::vector<block_t> blocks;
   };
 
   std::size_t pick(std::size_t count) { return random_() % count; }
   std::size_t any_size() { return block_alignment * static_cast<std::size_t>(std::exp2(pick(1400) / 100.0)); }
+
+  /// The old stream goes first, so that the new one may get its handle.
+  void renew(place_t& place) {
+    place.stream.reset();
+    place.stream = std::make_unique<stream_t>(world_, world_.pool, pick(3) != 0);
+  }
 
   void allocate(place_t& place) {
     block_t block{nullptr, any_size(), pick(16) == 0 ? memory_space_host : memory_space_device,
@@ -127,7 +133,7 @@ class worker_t {
       replace_graph(*place.stream, other);
     } else {
       free_all(place);
-      place.stream.emplace(world_, world_.pool, pick(3) != 0);
+      renew(place);
     }
   }
 

@@ -110,8 +110,8 @@ BOOST_AUTO_TEST_CASE(files_saved_again_read_the_same) {
            "\"op\",\"id\",\"bytes\"\n\"alloc\",\"0\",\"1,048,576\"\nalloc,1,\"4,000\"\nfree,0,1048576.0\n",
            "op,id,bytes,stream,space\nalloc,f,1048576,a,device\nalloc,b,4000.000,a,\nfree,F,,b,device",
            "op,id,bytes\nalloc,aB3x,1048576\nalloc,Ab3X,4000\nfree,aB3x,1048576",
-           "\"Job\nop,id,bytes,\"a\nb\"\nalloc,0,1048576,\"x\r\n\"\"y\"\", z\"\nalloc,1,4000,say "
-           "\"a,b\"\nfree,0,",
+           "\"Job\nop,id,bytes,\"a\nb\"\nalloc,0,1048576,\"x\r\n\"\"y\"\", z\"\nalloc,1,4000\nfree,0,",
+           "op,id,bytes,note\nalloc,0,1048576,say \"a,b\"\nalloc,1,4000\nfree,0,",
            "op,id,bytes,note\nalloc,0,1048576,\"\nalloc,1,4000,\"\nfree,0,,\"open", utf16}) {
     BOOST_TEST(outline(parse(text)) == "+1048576 +4000 -1048576", text);
   }
