@@ -368,6 +368,30 @@ BOOST_AUTO_TEST_CASE(a_shortage_waits_for_the_device_only_for_a_graph) {
   BOOST_TEST(waits() == 1);
 }
 
+BOOST_AUTO_TEST_CASE(a_thread_that_keeps_a_pool_busy_does_not_starve_another) {
+  detail::owned_mutex_t mutex;
+  int overtaken = 0;
+  for (int round = 0; round < 10; ++round) {
+    std::atomic<bool> asked = false;
+    bool served = false;
+    detail::lock_t lock(mutex);
+    const std::jthread waiter([&] {
+      const sched_param none{};
+      pthread_setschedparam(pthread_self(), SCHED_BATCH,
+                            &none);  // So that waking it does not stop this thread.
+      asked = true;
+      const std::scoped_lock held(mutex);
+      served = true;
+    });
+    BOOST_TEST(eventually([&] { return asked.load(); }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    detail::unlocked(&lock, [] {});
+    overtaken += served ? 0 : 1;
+    lock.unlock();
+  }
+  BOOST_TEST(overtaken <= 2);  // A waiter may not have reached the lock in time.
+}
+
 // For ThreadSanitizer as much as for the checks here.
 BOOST_AUTO_TEST_CASE(threads_raid_trim_and_free_for_each_other) {
   rig_t rig;
