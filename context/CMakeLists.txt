@@ -27,6 +27,7 @@ gantry_component(context
   src/preload.cpp
   src/profile.cpp
   src/profiling_context.cpp
+  src/room.cpp
   src/runtime_memory.cpp
   src/sibling.cpp
   src/standard_context.cpp

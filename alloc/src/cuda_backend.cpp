@@ -142,7 +142,9 @@ class cuda_backend_t final : public backend_t {
     return detail::make_stream(cudaStreamNonBlocking).release();
   }
 
-  void destroy_stream(cudaStream_t stream) noexcept override { succeeded(cudaStreamDestroy(stream)); }
+  void destroy_stream(cudaStream_t stream) noexcept override {
+    detail::destroy_with_t<cudaStreamDestroy>{device_}(stream);
+  }
 
   void synchronize(cudaStream_t stream) override {
     const scope_t scope(device_);
@@ -194,7 +196,9 @@ class cuda_backend_t final : public backend_t {
     return event;
   }
 
-  void destroy_event(cudaEvent_t event) noexcept override { succeeded(cudaEventDestroy(event)); }
+  void destroy_event(cudaEvent_t event) noexcept override {
+    detail::destroy_with_t<cudaEventDestroy>{device_}(event);
+  }
 
   bool record(cudaEvent_t event, cudaStream_t stream) override {
     return queue_on(stream, "cuEventRecord", [&] { return record_(event, stream); });

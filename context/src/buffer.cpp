@@ -29,14 +29,21 @@ void check_reachable(const void* data, const context_t* owner, memory_space_t sp
       throw std::invalid_argument("gantry: a host context cannot reach a buffer on a GPU");
     return;
   }
-  if ((owner != nullptr && !owner->is_host()) || context.props().pageableMemoryAccess != 0) return;
-  // A kernel that touched a `std::vector` would end all work on the device.
+  if (owner != nullptr && !owner->is_host() &&
+      (space != memory_space_device || owner->device() == context.device()))
+    return;
+  // A kernel that touched such a buffer would end all work on the device.
   const device_guard_t guard(context.device());
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, data), "cudaPointerGetAttributes");
-  if (attributes.type == cudaMemoryTypeUnregistered) {
+  if (attributes.type == cudaMemoryTypeUnregistered && context.props().pageableMemoryAccess == 0) {
     throw std::invalid_argument(
         "gantry: a GPU cannot reach this buffer in ordinary host memory: copy it with to_mem");
+  }
+  if (attributes.type == cudaMemoryTypeDevice && attributes.devicePointer == nullptr) {
+    throw std::invalid_argument("gantry: device " + std::to_string(context.device()) +
+                                " cannot reach this buffer on device " + std::to_string(attributes.device) +
+                                ": copy it between the two contexts");
   }
 }
 

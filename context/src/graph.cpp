@@ -43,7 +43,9 @@ graph_t capture(context_t& context, const std::function<void()>& work) {
       detail::stream_kind_t::of(stream).priority != 0 ? cudaGraphInstantiateFlagUseNodePriority : 0;
   cudaGraphExec_t executable = nullptr;
   const detail::relaxed_capture_t relaxed;
-  check(cudaGraphInstantiateWithFlags(&executable, result.graph(), flags), "cudaGraphInstantiateWithFlags");
+  detail::with_room([&] {
+    check(cudaGraphInstantiateWithFlags(&executable, result.graph(), flags), "cudaGraphInstantiateWithFlags");
+  });
   result.executable_ = {executable, {result.device_}};
   return result;
 }
@@ -60,7 +62,7 @@ void graph_t::replay(context_t& context) const {
   const device_guard_t guard(device_);
   cudaStream_t const stream = context.stream();
   if (is_capturing(stream)) throw std::logic_error("gantry: a graph cannot be replayed in a graph capture");
-  check(cudaGraphLaunch(executable(), stream), "cudaGraphLaunch");
+  detail::with_room([&] { check(cudaGraphLaunch(executable(), stream), "cudaGraphLaunch"); });
 }
 
 }  // namespace gantry

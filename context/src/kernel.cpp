@@ -17,6 +17,7 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/room.hpp>
 #include <gantry/context/device_info.hpp>
 
 namespace gantry::detail {
@@ -95,8 +96,10 @@ kernel_record_t find_record(const void* kernel, kernel_lookup_t lookup, int devi
   lock.unlock();  // Loading a kernel can take long, and other threads have launches to make.
   const relaxed_capture_t relaxed;
   cudaKernel_t handle = nullptr;
-  check(lookup(&handle, kernel), "cudaGetKernel");
-  kernel_record_t record = describe(handle, device);
+  kernel_record_t record = with_room([&] {
+    check(lookup(&handle, kernel), "cudaGetKernel");
+    return describe(handle, device);
+  });
   std::string name = short_name(handle);
   lock.lock();
   record.name = *records.names.insert(std::move(name)).first;
@@ -169,7 +172,9 @@ void kernel_t::launch(const launch_plan_t& plan, cudaStream_t stream, void** arg
                               .attrs = &early_start,
                               .numAttrs = starts_early ? 1U : 0U};
   auto* const function = reinterpret_cast<CUfunction>(record_.handle);
-  check_driver(GANTRY_DRIVER(cuLaunchKernelEx)(&config, function, arguments, nullptr), "cuLaunchKernelEx");
+  with_room([&] {
+    check_driver(GANTRY_DRIVER(cuLaunchKernelEx)(&config, function, arguments, nullptr), "cuLaunchKernelEx");
+  });
 }
 
 void kernel_t::launch_checked(const launch_plan_t& plan, cudaStream_t stream, void** arguments) const {

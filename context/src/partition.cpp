@@ -8,6 +8,7 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/detail/driver.hpp>
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/room.hpp>
 
 namespace gantry {
 namespace {
@@ -62,7 +63,7 @@ std::pair<partition_t, partition_t> split_device(int sms, int device) {
   auto& split = splits.by_context_and_sms[{detail::driver_context_id(), part.sm.smCount}];
   for (const auto& [made, share] : {std::pair(&split.first, &part), std::pair(&split.second, &rest)}) {
     if (*made) continue;
-    made->green_ = make_green_context(*share, device);
+    made->green_ = detail::with_room([&, share = share] { return make_green_context(*share, device); });
     made->sms_ = static_cast<int>(share->sm.smCount);
     made->device_ = device;
   }

@@ -61,15 +61,6 @@ cudaDeviceProp capped(cudaDeviceProp props, const context_options_t& options) {
   return props;
 }
 
-int device_of(const context_options_t& options) {
-  if (!options.partition) return resolve_device(options.device);
-  if (options.device == current_device || options.device == options.partition.device())
-    return options.partition.device();
-  throw std::invalid_argument("gantry: the context is for device " + std::to_string(options.device) +
-                              ", but its partition is on device " +
-                              std::to_string(options.partition.device()));
-}
-
 detail::unique_stream_t make_own_stream(const context_options_t& options) {
   int least = 0;
   int greatest = 0;
@@ -82,8 +73,17 @@ detail::unique_stream_t make_own_stream(const context_options_t& options) {
 
 }  // namespace
 
+int detail::device_of(const context_options_t& options) {
+  if (!options.partition) return resolve_device(options.device);
+  if (options.device == current_device || options.device == options.partition.device())
+    return options.partition.device();
+  throw std::invalid_argument("gantry: the context is for device " + std::to_string(options.device) +
+                              ", but its partition is on device " +
+                              std::to_string(options.partition.device()));
+}
+
 standard_context_t::standard_context_t(const context_options_t& options)
-    : device_(device_of(options)), props_(capped(device_props(device_), options)) {
+    : device_(detail::device_of(options)), props_(capped(device_props(device_), options)) {
   const device_guard_t guard(device_);
   const detail::relaxed_capture_t relaxed;
   if (!options.stream) {
@@ -123,13 +123,13 @@ void* standard_context_t::alloc(std::size_t bytes, memory_space_t space) {
   const device_guard_t guard(device_);
   auto& blocks = detail::immortal<detail::standard_blocks_t>();
   if (!is_capturing(stream())) orphans().free_all(device_);
-  void* const block = detail::runtime_alloc(bytes, space);
-  if (block == nullptr) {
+  void* const block = detail::with_room([&] {
+    if (void* const got = detail::runtime_alloc(bytes, space)) return got;
     const std::size_t live = blocks.live_bytes(space);
     throw out_of_memory_t(
         space,
         {.requested = bytes, .live = live, .reserved = live, .device_free = detail::device_free_bytes()});
-  }
+  });
   blocks.add(block, bytes, space);
   detail::detour_t::note_alloc(stream(), block, bytes);
   return block;

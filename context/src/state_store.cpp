@@ -15,9 +15,11 @@ namespace {
 template <memory_space_t space>
 words_t<space> alloc_words(std::size_t count) {
   const std::size_t bytes = count * sizeof(std::uint64_t);
-  words_t<space> words(static_cast<std::uint64_t*>(runtime_alloc(bytes, space)));
-  if (!words) throw out_of_memory_t(space, {.requested = bytes, .device_free = device_free_bytes()});
-  return words;
+  return with_room([&] {
+    words_t<space> words(static_cast<std::uint64_t*>(runtime_alloc(bytes, space)));
+    if (!words) throw out_of_memory_t(space, {.requested = bytes, .device_free = device_free_bytes()});
+    return words;
+  });
 }
 
 std::uint64_t& ended_blocks(const standing_state_t& state) {

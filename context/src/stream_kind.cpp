@@ -24,13 +24,15 @@ int stream_kind_t::partition_sms() const {
 
 unique_stream_t stream_kind_t::make_stream(unsigned flags) const {
   cudaStream_t stream = nullptr;
-  if (green == nullptr) {
-    check(cudaStreamCreateWithPriority(&stream, flags, priority), "cudaStreamCreateWithPriority");
-  } else {
-    check_driver(
-        GANTRY_DRIVER_SINCE(12050, cuGreenCtxStreamCreate)(&stream, green, CU_STREAM_NON_BLOCKING, priority),
-        "cuGreenCtxStreamCreate");
-  }
+  with_room([&] {
+    if (green == nullptr) {
+      check(cudaStreamCreateWithPriority(&stream, flags, priority), "cudaStreamCreateWithPriority");
+    } else {
+      check_driver(GANTRY_DRIVER_SINCE(12050, cuGreenCtxStreamCreate)(&stream, green, CU_STREAM_NON_BLOCKING,
+                                                                      priority),
+                   "cuGreenCtxStreamCreate");
+    }
+  });
   return {stream, {resolve_device(current_device)}};
 }
 

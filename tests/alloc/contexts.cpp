@@ -124,7 +124,7 @@ BOOST_AUTO_TEST_CASE(a_use_can_be_declared_on_a_stream_of_another_driver_context
   CUcontext other = nullptr;
   detail::check_driver(
       reinterpret_cast<CUresult (*)(CUcontext*, CUexecAffinityParam*, int, unsigned, CUdevice)>(
-          detail::driver_entry_point("cuCtxCreate"))(&other, nullptr, 0, 0, plain.device()),
+          detail::driver_entry_point("cuCtxCreate", 12000))(&other, nullptr, 0, 0, plain.device()),
       "cuCtxCreate");
   const std::shared_ptr<CUctx_st> owner_of_other(other, GANTRY_DRIVER(cuCtxDestroy));
   const auto foreign = detail::make_stream(cudaStreamNonBlocking);
@@ -183,6 +183,7 @@ BOOST_AUTO_TEST_CASE(only_a_stream_that_outlives_its_context_is_attached) {
     const allocator_context_t borrower(counter, {.stream = owner.stream()});
     BOOST_TEST(counter->attached == 2);
     const fork_t fork(owner, 3);
+    for (int task = 0; task < 6; ++task) set(0, 1, fork[task]);
     BOOST_TEST(counter->attached == 5);
   }
   BOOST_TEST(counter->attached == 0);

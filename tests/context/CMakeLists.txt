@@ -8,6 +8,8 @@ gantry_test(context.launches SOURCES launches.cu ON host gpu)
 gantry_test(context.streams SOURCES forks.cpp graphs.cpp loops.cu LINK test_context_work ON host gpu)
 gantry_test(context.wrappers SOURCES profiles.cpp wrappers.cpp LINK test_context_work ON host gpu)
 gantry_test(context.sharing SOURCES sharing.cu LINK test_context_work ON gpu)
+gantry_test(context.full_card SOURCES full_card.cpp LINK test_context_work ON gpu)
+set_tests_properties(context.full_card.gpu PROPERTIES RUN_SERIAL ON)
 
 gantry_test(context.no_gpu SOURCES no_gpu.cpp ON host)
 set_tests_properties(context.no_gpu.host PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)

@@ -105,3 +105,14 @@ BOOST_AUTO_TEST_CASE(a_copy_between_devices_goes_peer_to_peer_where_it_can) {
   }
   BOOST_CHECK_EXCEPTION(capture(from, [] {}).replay(to), std::invalid_argument, says("another device"));
 }
+
+BOOST_AUTO_TEST_CASE(a_buffer_on_a_card_that_is_out_of_reach_is_refused) {
+  standard_context_t owner({.device = 0});
+  standard_context_t user({.device = 1});
+  const numbers_t numbers(10, owner);
+  simulation = {.calls = {}, .peers = true};
+  BOOST_TEST(detail::reachable_size(numbers, user) == 10);
+  simulation.peers = false;
+  BOOST_CHECK_EXCEPTION(detail::reachable_size(numbers, user), std::invalid_argument, says("on device 0"));
+  simulation = {};
+}

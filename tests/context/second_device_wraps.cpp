@@ -110,6 +110,12 @@ WRAP(cudaDeviceEnablePeerAccess, (int peer, unsigned /*flags*/)) {
   note(peer != current ? "cudaDeviceEnablePeerAccess" : "peer access to itself");
   return cudaSuccess;
 }
+WRAP(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void* pointer)) {
+  note("cudaPointerGetAttributes");
+  const cudaError_t code = __real_cudaPointerGetAttributes(attributes, pointer);
+  if (!simulation.peers && current == 1) attributes->devicePointer = nullptr;
+  return code;
+}
 WRAP(cudaMemcpyPeerAsync,
      (void* to, int to_device, const void* from, int from_device, size_t n, cudaStream_t s)) {
   note(to_device == current && from_device != current ? "cudaMemcpyPeerAsync" : "a peer copy turned around");
@@ -157,5 +163,4 @@ WATCH(cudaGraphDestroy, (cudaGraph_t g), (g))
 WATCH(cudaGraphExecDestroy, (cudaGraphExec_t executable), (executable))
 WATCH(cudaStreamIsCapturing, (cudaStream_t s, cudaStreamCaptureStatus* status), (s, status))
 WATCH(cudaThreadExchangeStreamCaptureMode, (cudaStreamCaptureMode * mode), (mode))
-WATCH(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void* p), (attributes, p))
 WATCH(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t s), (executable, s))

@@ -2,10 +2,9 @@
 
 #include <stdexcept>
 #include <string>
-#include <typeinfo>
 
-#include <gantry/alloc/caching_context.hpp>
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/tile_state.hpp>
 #include <gantry/context/error.hpp>
 
 #include "streams.hpp"
@@ -40,30 +39,38 @@ allocator_context_t::allocator_context_t(std::shared_ptr<allocator_t> allocator,
       allocator_(std::move(allocator)),
       needs_guard_(!allocator_->device()) {
   // A derived class may destroy a borrowed stream before this one's destructor runs.
-  if (!options.stream || detail::is_legacy(*options.stream)) attach();
+  if (!options.stream || detail::is_legacy(*options.stream)) attachment_ = attach(own_stream());
 }
 
-void allocator_context_t::attach() {
-  on_device([&] { allocator_->attach(standard_context_t::stream()); });
-  is_attached_ = true;
-}
-
-allocator_context_t::~allocator_context_t() {
-  if (!is_attached_) return;
-  const auto detach = [&] { allocator_->detach(standard_context_t::stream()); };
-  // Even with the device out of reach, the stream must be let go.
-  if (!detail::attempt([&] { on_device(detach); })) detach();
+/// Until the result goes.
+std::shared_ptr<void> allocator_context_t::attach(cudaStream_t stream) const {
+  on_device([&] { allocator_->attach(stream); });
+  const auto detach = [allocator = allocator_, device = device()](cudaStream_t attached) {
+    const bool detached = detail::attempt([&] {
+      const device_guard_t guard(device);
+      allocator->detach(attached);
+    });
+    if (!detached) allocator->detach(attached);  // Even with the device out of reach, it must be let go.
+  };
+  return {stream, detach};
 }
 
 void* allocator_context_t::alloc(std::size_t bytes, memory_space_t space) {
   if (bytes == 0) return nullptr;
-  return on_device([&] { return allocator_->alloc(bytes, space, stream()); });
+  cudaStream_t const queue = stream();
+  if (const auto* const passage = detail::detour_t::passage_on(queue)) [[unlikely]] {
+    if (passage->attachment != nullptr && !*passage->attachment) *passage->attachment = attach(queue);
+  }
+  void* const block = on_device([&] { return allocator_->alloc(bytes, space, queue); });
+  detail::detour_t::note_alloc(queue, block, bytes);
+  return block;
 }
 
 void allocator_context_t::free(void* block, memory_space_t space) {
   if (block == nullptr) return;
   cudaStream_t const queue = stream();
-  if (needs_guard_ || queue == cudaStreamPerThread) [[unlikely]] {
+  if (needs_guard_ || queue == cudaStreamPerThread || detail::detour_t::passage_on(queue) != nullptr)
+      [[unlikely]] {
     free_with_care(block, space, queue);
   } else {
     allocator_->free(block, space, queue);
@@ -75,6 +82,7 @@ void allocator_context_t::free_with_care(void* block, memory_space_t space, cuda
   const bool freed = detail::attempt([&] {
     // The handle names this thread's stream, and the block's work is on another's.
     if (is_foreign_thread(queue)) backend_ref_t(device())->drain();
+    detail::detour_t::note_free(queue, block);
     on_device(free);
   });
   if (!freed) free();  // The device has failed or the process is ending, so no work will touch the block.
@@ -88,18 +96,10 @@ void allocator_context_t::record_use(void* block, cudaStream_t other, memory_spa
   check(cudaStreamWaitEvent(stream(), used.get()), "cudaStreamWaitEvent");
 }
 
-std::unique_ptr<context_t> allocator_context_t::make_sibling(cudaStream_t stream) {
-  if (typeid(*this) != typeid(allocator_context_t) && typeid(*this) != typeid(caching_context_t))
-    return nullptr;
-  auto sibling = std::make_unique<allocator_context_t>(
-      allocator_, context_options_t{.device = device(), .stream = stream});
-  if (!sibling->is_attached_) sibling->attach();  // A fork's streams outlive their contexts.
-  return sibling;
-}
-
 void allocator_context_t::trim() {
-  detail::refuse_in_capture(stream(), "trim");
+  detail::refuse_in_capture(*this, "trim");
   on_device([&] { allocator_->trim(); });
+  detail::trim_tile_states(device());
 }
 
 allocator_stats_t allocator_context_t::stats(memory_space_t space) const {

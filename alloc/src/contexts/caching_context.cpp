@@ -28,10 +28,11 @@ std::shared_ptr<pool_t> shared_pool(int device) {
 }
 
 caching_context_t::caching_context_t(const context_options_t& options)
-    : allocator_context_t(shared_pool(options.device), options) {}
+    : allocator_context_t(shared_pool(detail::device_of(options)), options) {}
 
 caching_context_t::caching_context_t(const context_options_t& options, pool_options_t pool_options)
-    : allocator_context_t(std::make_shared<pool_t>(std::move(pool_options), options.device), options) {}
+    : allocator_context_t(std::make_shared<pool_t>(std::move(pool_options), detail::device_of(options)),
+                          options) {}
 
 std::unique_ptr<context_t> make_context() {
   if (device_count() == 0) return std::make_unique<host_context_t>();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <gantry/context/detail/immortal.hpp>
+#include <gantry/context/detail/room.hpp>
 
 namespace gantry::detail {
 
@@ -22,6 +23,20 @@ struct cores_t {  // NOLINT(misc-use-internal-linkage)
   std::map<const core_t*, std::weak_ptr<core_t>> all;
   std::list<std::shared_ptr<core_t>> retired;
 };
+
+const reclaimer_t reclaimer(core_t::trim_all);
+
+namespace {
+
+/// Whether it is the device that has run out, and not just a limit. Memory comes in pages and slabs, hence
+/// the margin.
+bool is_device_full(memory_space_t space, const memory_shortage_t& shortage) {
+  constexpr std::size_t margin = std::size_t{64} << 20;
+  return space == memory_space_device &&
+         shortage.device_free < std::max(shortage.requested, shortage.requested + margin);
+}
+
+}  // namespace
 
 core_t::~core_t() {
   auto& cores = immortal<cores_t>();
@@ -94,6 +109,7 @@ void core_t::trim_all(int device) noexcept {
 
 void* core_t::alloc(const request_t& request) {
   lock_t lock(mutex);
+  bool trimmed_others = false;
   bool waited_for_graphs = false;
   for (effort_t effort = effort_t::no_wait;;) {
     if (const address_t block = take(request, effort, lock)) return pointer_to(block);
@@ -106,6 +122,10 @@ void* core_t::alloc(const request_t& request) {
     const memory_shortage_t shortage{request.bytes, now.live, now.reserved, backend->free_bytes()};
     const auto remedy = [&, handler = handler_] {
       if (waited_for_graphs) return false;
+      if (!std::exchange(trimmed_others, true) && is_device_full(request.space, shortage)) {
+        trim_all(backend->device());
+        return true;
+      }
       if (handler && handler(request.space, shortage)) return true;
       waited_for_graphs = true;
       return wait_for_graphs();

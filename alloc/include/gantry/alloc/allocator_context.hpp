@@ -13,7 +13,6 @@ class allocator_context_t : public standard_context_t {
   /// Unless `options` names a device, it is the allocator's. It attaches its own stream, or stream 0, and
   /// uses any other only inside the calls that are made on it.
   explicit allocator_context_t(std::shared_ptr<allocator_t> allocator, const context_options_t& options = {});
-  ~allocator_context_t() override;
 
   void* alloc(std::size_t bytes, memory_space_t space) override;
   void free(void* block, memory_space_t space) override;
@@ -22,24 +21,23 @@ class allocator_context_t : public standard_context_t {
   /// queueing that work. The block can then be freed at once.
   void record_use(void* block, cudaStream_t other, memory_space_t space = memory_space_device);
 
-  /// Gives back the memory that is neither live nor a graph's. It waits for work on freed blocks.
+  /// Gives back the memory that is neither live nor a graph's, and the workspaces of dead contexts. It waits
+  /// for work on freed blocks.
   void trim();
   /// The allocator's figures, which cover every context that shares it.
   allocator_stats_t stats(memory_space_t space = memory_space_device) const;
 
   const std::shared_ptr<allocator_t>& allocator() const noexcept { return allocator_; }
-  /// Null for a class derived from this one, whose siblings must go through its own `alloc` and `free`.
-  std::unique_ptr<context_t> make_sibling(cudaStream_t stream) override;
 
  private:
   template <class Call>
   auto on_device(Call call) const;
-  void attach();
+  std::shared_ptr<void> attach(cudaStream_t stream) const;
   void free_with_care(void* block, memory_space_t space, cudaStream_t queue);
 
   std::shared_ptr<allocator_t> allocator_;
   bool needs_guard_;
-  bool is_attached_ = false;
+  std::shared_ptr<void> attachment_;
 };
 
 }  // namespace gantry

@@ -42,6 +42,11 @@ struct context_options_t {
   partition_t partition{};  // NOLINT(readability-redundant-member-init): GCC would warn where it is left out.
 };
 
+namespace detail {
+/// The ordinal that these options mean. Throws if they name two.
+int device_of(const context_options_t& options);
+}  // namespace detail
+
 /// A context on plain cudaMalloc and cudaFree, made to be derived from. Override `alloc` and `free` together.
 class standard_context_t : public context_t {
  public:
@@ -66,6 +71,8 @@ class standard_context_t : public context_t {
   limits_t limits() const override;
 
  protected:
+  /// The one that it was made with, whatever `stream()` gives.
+  cudaStream_t own_stream() const noexcept { return stream_; }
   /// Whether `stream` names another stream on this thread than on the one that made the context.
   bool is_foreign_thread(cudaStream_t stream) const noexcept {
     return stream == cudaStreamPerThread && std::this_thread::get_id() != owner_;

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include <gantry/context/detail/room.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
 
@@ -29,13 +30,13 @@ using unique_event_t = std::unique_ptr<CUevent_st, destroy_with_t<cudaEventDestr
 
 inline unique_stream_t make_stream(unsigned flags) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, flags), "cudaStreamCreateWithFlags");
+  with_room([&] { check(cudaStreamCreateWithFlags(&stream, flags), "cudaStreamCreateWithFlags"); });
   return {stream, {resolve_device(current_device)}};
 }
 
 inline unique_event_t make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags");
+  with_room([&] { check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags"); });
   return {event, {resolve_device(current_device)}};
 }
 
