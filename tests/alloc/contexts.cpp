@@ -183,6 +183,7 @@ BOOST_AUTO_TEST_CASE(only_a_stream_that_outlives_its_context_is_attached) {
     const allocator_context_t borrower(counter, {.stream = owner.stream()});
     BOOST_TEST(counter->attached == 2);
     const fork_t fork(owner, 3);
+    for (int task = 0; task < 6; ++task) set(0, 1, fork[task]);
     BOOST_TEST(counter->attached == 5);
   }
   BOOST_TEST(counter->attached == 0);
