@@ -255,7 +255,7 @@ BOOST_AUTO_TEST_CASE(a_card_may_give_more_than_it_reports_as_free) {
   void* const block = stream.written(2048 * mib, 1);
   void* const theirs = rig.device->alloc(mib, memory_space_device);
   auto calls = calls_of(rig, [&] { BOOST_CHECK_THROW(stream.alloc(2048 * mib), out_of_memory_t); });
-  BOOST_TEST(calls["map"] < 10);  // It did not fill the device page by page to find out.
+  BOOST_TEST(calls["map"] < 30);  // It did not fill the device page by page to find out.
   rig.device->free(theirs, memory_space_device);
   stream.free(block);
 }

@@ -124,7 +124,8 @@ void* core_t::alloc(const request_t& request) {
       const shortage_handler_t handler =
           std::move(copy);  // If this is its last copy, it dies with no lock held.
       if (waited_for_graphs) return false;
-      if (!std::exchange(trimmed_others, true) && is_device_full(request.space, shortage)) {
+      if (!std::exchange(trimmed_others, true) && request.bytes <= backend->total_bytes() &&
+          is_device_full(request.space, shortage)) {
         trim_all(backend->device());
         return true;
       }
