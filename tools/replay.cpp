@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <fstream>
-#include <system_error>
 
 #include <gantry/alloc.hpp>
 
@@ -113,9 +111,6 @@ void replay(replay_options_t options) {
     const std::string svg = traces::draw(trace, player);
     if (!(std::ofstream(options.svg) << svg << std::flush))
       throw std::runtime_error("gantry: cannot write " + options.svg);
-  }
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    throw std::system_error(errno, std::generic_category(), "gantry: cannot write the report");
   }
   if (failures > 0)
     throw std::runtime_error(fmt::format("gantry: {} allocator(s) did not finish the trace", failures));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <gantry/context/device.hpp>
+#include <gantry/context/device_info.hpp>
 #include <gantry/context/error.hpp>
 #include <gantry/context/view.hpp>
 
@@ -40,7 +41,10 @@ void check_reachable(const void* data, const context_t* owner, memory_space_t sp
     throw std::invalid_argument(
         "gantry: a GPU cannot reach this buffer in ordinary host memory: copy it with to_mem");
   }
-  if (attributes.type == cudaMemoryTypeDevice && attributes.devicePointer == nullptr) {
+  if (attributes.type != cudaMemoryTypeDevice || attributes.device == context.device()) return;
+  // Mapped memory has one address on every device, so that alone does not tell.
+  if (attributes.devicePointer == nullptr ||
+      !device_info(context.device()).can_access_peer(attributes.device)) {
     throw std::invalid_argument("gantry: device " + std::to_string(context.device()) +
                                 " cannot reach this buffer on device " + std::to_string(attributes.device) +
                                 ": copy it between the two contexts");

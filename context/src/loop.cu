@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <optional>
 #include <stdexcept>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/copy.hpp>
 #include <gantry/context/detail/detour.hpp>
+#include <gantry/context/detail/driver.hpp>
 #include <gantry/context/detail/kernel.hpp>
 #include <gantry/context/detail/stream_kind.hpp>
 
@@ -22,6 +24,23 @@ __global__ void set_condition(cudaGraphConditionalHandle handle, const unsigned 
 }
 
 const listed_kernel_t listed(set_condition);
+
+/// A conditional node and its handle belong to the current driver context, and so must the kernels in its
+/// body. On a partition, that is the green context.
+class stream_scope_t {
+ public:
+  explicit stream_scope_t(cudaStream_t stream) {
+    check_driver(GANTRY_DRIVER(cuStreamGetCtx)(stream, &context_), "cuStreamGetCtx");
+    check_driver(GANTRY_DRIVER(cuCtxPushCurrent)(context_), "cuCtxPushCurrent");
+  }
+  stream_scope_t(const stream_scope_t&) = delete;
+  stream_scope_t& operator=(const stream_scope_t&) = delete;
+  ~stream_scope_t() { pop_(&context_); }
+
+ private:
+  CUcontext context_ = nullptr;
+  decltype(&cuCtxPopCurrent) pop_ = GANTRY_DRIVER(cuCtxPopCurrent);
+};
 
 /// Adds a WHILE node after what the stream has captured so far, and returns its body.
 cudaGraph_t add_while_node(cudaStream_t stream, cudaGraphConditionalHandle handle) {
@@ -59,6 +78,7 @@ void capture_loop(const void* flag, std::size_t bytes, context_t& context,
   }
 
   cudaGraphConditionalHandle handle{};
+  std::optional<stream_scope_t> scope(inner.get());
   check(cudaGraphConditionalHandleCreate(&handle, capture_point(outer).graph),
         "cudaGraphConditionalHandleCreate");
   std::array<void*, 3> arguments{&handle, static_cast<void*>(&flag), &bytes};
@@ -68,6 +88,8 @@ void capture_loop(const void* flag, std::size_t bytes, context_t& context,
   test_flag(outer);
 
   cudaGraph_t graph = add_while_node(outer, handle);
+  scope.reset();
+  const nested_graph_t nested(graph, capture_point(outer).graph);
   check(cudaStreamBeginCaptureToGraph(inner.get(), graph, nullptr, nullptr, 0,
                                       cudaStreamCaptureModeThreadLocal),
         "cudaStreamBeginCaptureToGraph");

@@ -181,6 +181,7 @@ BOOST_AUTO_TEST_CASE(the_command_refuses_what_would_do_harm) {
   BOOST_TEST(outline(read_trace(path)) == "+8");
   fails(replay + path + " --limit -5", "cannot be negative");
   fails(replay + path + " > /dev/full", "cannot write the report");
+  fails(GANTRY_COMMAND " devices > /dev/full", "cannot write the report");
   fails("ulimit -v 100000; (echo op,id,bytes; seq -f alloc,%.0f,1 9999999) | " + replay + "/dev/stdin",
         "does not fit in memory");
 }

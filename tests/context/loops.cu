@@ -1,7 +1,11 @@
+#include <atomic>
+#include <thread>
+
 #include <gantry/alloc.hpp>
 #include <gantry/kernels.cuh>
 
 #include "support/contexts.hpp"
+#include "support/stall.hpp"
 #include "support/test.hpp"
 #include "work.hpp"
 
@@ -52,6 +56,7 @@ BOOST_AUTO_TEST_CASE(each_replay_loops_as_often_as_its_flag_says, *gpu_only()) {
   caching_context_t partitioned({.partition = split_device(16).first});
   profiling_context_t wrapper(caching);
   for (context_t* const context : std::array<context_t*, 4>{&caching, &standard, &wrapper, &partitioned}) {
+    BOOST_TEST_CHECKPOINT("on " << context->props().multiProcessorCount << " SMs");
     const numbers_t left(1, *context);
     const numbers_t total(1, *context);
     int bodies = 0;
@@ -95,12 +100,36 @@ BOOST_AUTO_TEST_CASE(a_body_may_loop_fork_and_launch, *gpu_only()) {
   BOOST_TEST(from_mem(totals) == (std::vector<std::int64_t>{12 * turn_value, 12 * turn_value, 30}));
 }
 
+BOOST_AUTO_TEST_CASE(a_body_keeps_its_memory_until_a_dropped_graph_has_run, *gpu_only()) {
+  caching_context_t context;
+  const numbers_t left = fill(std::int64_t{2}, 1, context);
+  const auto released = std::make_shared<std::atomic<bool>>(false);
+  graph_t graph = capture(context, [&] {
+    loop_while(left.data(), context, [&] {
+      detail::on_graph_release(context.stream(), [released] { *released = true; });
+      count_down(left.data(), context);
+    });
+  });
+  graph.replay();  // The first replay waits, to upload the graph.
+  left.fill(2);
+  stall_t stall(context.stream(), std::chrono::milliseconds(500));
+  graph.replay();
+  BOOST_TEST(stall.holding());
+  graph = {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  BOOST_TEST(!(*released && stall.holding()));
+  stall.release();
+  BOOST_TEST(left.at(0) == 0);
+  for (int i = 0; i < 2000 && !*released; ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  BOOST_TEST(released->load());
+}
+
 BOOST_AUTO_TEST_CASE(a_body_that_waits_is_refused_and_the_context_works_on, *gpu_only()) {
   caching_context_t context;
   const numbers_t left = fill(std::int64_t{1}, 1, context);
   BOOST_CHECK_EXCEPTION(
-      capture(context, [&] { loop_while(left.data(), context, [&] { sum(left, context); }); }),
-      std::logic_error, says("capture"));
+      capture(context, [&] { loop_while(left.data(), context, [&] { sum(left, context); }); }), cuda_error_t,
+      says("capture"));
   BOOST_TEST(primitives_work(context));
 }
 

@@ -51,6 +51,16 @@ CUresult simulated_pointer(void* value, CUpointer_attribute which, CUdeviceptr p
   return result;
 }
 
+CUresult simulated_device(CUdevice* device) {
+  *device = current;
+  return CUDA_SUCCESS;
+}
+
+CUresult simulated_context_id(CUcontext /*context*/, unsigned long long* id) {
+  *id = current + 1;
+  return CUDA_SUCCESS;
+}
+
 CUresult simulated_state(CUdevice device, unsigned* /*flags*/, int* active) {
   *active = device == 0 && simulation.closed ? 0 : 1;
   return CUDA_SUCCESS;
@@ -110,12 +120,6 @@ WRAP(cudaDeviceEnablePeerAccess, (int peer, unsigned /*flags*/)) {
   note(peer != current ? "cudaDeviceEnablePeerAccess" : "peer access to itself");
   return cudaSuccess;
 }
-WRAP(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void* pointer)) {
-  note("cudaPointerGetAttributes");
-  const cudaError_t code = __real_cudaPointerGetAttributes(attributes, pointer);
-  if (!simulation.peers && current == 1) attributes->devicePointer = nullptr;
-  return code;
-}
 WRAP(cudaMemcpyPeerAsync,
      (void* to, int to_device, const void* from, int from_device, size_t n, cudaStream_t s)) {
   note(to_device == current && from_device != current ? "cudaMemcpyPeerAsync" : "a peer copy turned around");
@@ -134,6 +138,8 @@ WRAP(cudaGetDriverEntryPointByVersion, (const char* name, void** entry, unsigned
   replace("cuKernelGetAttribute", get_on_device_0, real_get);
   replace("cuKernelSetAttribute", set_on_device_0, real_set);
   replace("cuPointerGetAttribute", simulated_pointer, real_ask);
+  if (std::string_view(name) == "cuCtxGetDevice") *entry = reinterpret_cast<void*>(simulated_device);
+  if (std::string_view(name) == "cuCtxGetId") *entry = reinterpret_cast<void*>(simulated_context_id);
   if (std::string_view(name) == "cuDevicePrimaryCtxGetState")
     *entry = reinterpret_cast<void*>(simulated_state);
   return code;
@@ -163,4 +169,5 @@ WATCH(cudaGraphDestroy, (cudaGraph_t g), (g))
 WATCH(cudaGraphExecDestroy, (cudaGraphExec_t executable), (executable))
 WATCH(cudaStreamIsCapturing, (cudaStream_t s, cudaStreamCaptureStatus* status), (s, status))
 WATCH(cudaThreadExchangeStreamCaptureMode, (cudaStreamCaptureMode * mode), (mode))
+WATCH(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void* p), (attributes, p))
 WATCH(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t s), (executable, s))

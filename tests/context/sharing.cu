@@ -173,7 +173,10 @@ BOOST_AUTO_TEST_CASE(forks_graphs_and_borrowers_stay_on_the_partition) {
       BOOST_TEST((sms_of(siblings[1]) == own));
     }
     const auto replay_a_fork = [&](spy_t spy) {
-      capture(*context, [&] { gantry::transform(spy, count, fork_t(*context, 3)[2]); }).replay();
+      capture(*context, [&] {
+        gantry::transform(spy, count, fork_t(*context, 3)[2]);
+        gantry::transform(spy, 1, *context);
+      }).replay();
     };
     BOOST_TEST((sms_used(*context, replay_a_fork) == own));
   }

@@ -81,18 +81,25 @@ BOOST_AUTO_TEST_CASE(a_waiting_primitive_leaves_the_sms_to_others, *gpu_only()) 
       [&](int count) { reduce(x, count, total.data(), 0.0F, plus<>{}, context); }};
   for (const auto& primitive : primitives) {
     for (const int count : {30'000, 1'000'000, 4'000'000}) {
-      for (const bool foreign : {false, true}) {
+      for (const auto& [is_foreign, in_graph] :
+           {std::pair{false, false}, {true, false}, {false, true}, {true, true}}) {
+        const bool foreign = is_foreign;
         primitive(count);
         context.synchronize();
         *signal.data() = {};
-        if (foreign) launch(trigger_and_await, {1, 1}, context, await_signal_t{signal.data()});
-        if (!foreign) gantry::transform(await_signal_t{signal.data()}, 1, context);
-        primitive(count);
+        const auto queue = [&] {
+          if (foreign) launch(trigger_and_await, {1, 1}, context, await_signal_t{signal.data()});
+          if (!foreign) gantry::transform(await_signal_t{signal.data()}, 1, context);
+          for (int i = 0; i < 40; ++i) primitive(count);
+        };
+        const graph_t graph = in_graph ? capture(context, queue) : graph_t();
+        in_graph ? graph.replay() : queue();
         std::this_thread::sleep_for(2ms);
         launch(raise_signal, greedy, other, signal.data());
         context.synchronize();
         other.synchronize();
-        BOOST_TEST_REQUIRE(signal.data()->gave_up == 0, count << " items, foreign " << foreign);
+        BOOST_TEST_REQUIRE(signal.data()->gave_up == 0,
+                           count << " items, foreign " << foreign << ", in a graph " << in_graph);
       }
     }
   }
@@ -129,9 +136,12 @@ BOOST_AUTO_TEST_CASE(a_successor_that_starts_early_finds_the_results, *gpu_only(
                                   .attrs = &early,
                                   .numAttrs = 1};
   for (int round = 1; round <= 20; ++round) {
-    gantry::transform(slowly_write_t{items.data(), round}, 1, context);
-    check(cudaLaunchKernelEx(&config, copy_without_waiting, items.data(), items.data() + 1),
-          "cudaLaunchKernelEx");
+    const auto queue = [&] {
+      gantry::transform(slowly_write_t{items.data(), round}, 1, context);
+      check(cudaLaunchKernelEx(&config, copy_without_waiting, items.data(), items.data() + 1),
+            "cudaLaunchKernelEx");
+    };
+    round % 2 == 0 ? queue() : capture(context, queue).replay();
     BOOST_TEST(from_mem(items)[1] == round);
   }
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 namespace gantry::detail {
 
@@ -22,9 +23,7 @@ class detour_t {
   };
 
   detour_t(cudaStream_t from, cudaStream_t to, passage_t* passage = nullptr) noexcept
-      : from_(from), to_(to), passage_(passage), outer_(innermost) {
-    innermost = this;
-  }
+      : from_(from), to_(to), passage_(passage), outer_(std::exchange(innermost, this)) {}
   detour_t(const detour_t&) = delete;
   detour_t& operator=(const detour_t&) = delete;
   ~detour_t() { innermost = outer_; }

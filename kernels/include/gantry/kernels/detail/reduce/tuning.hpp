@@ -13,7 +13,7 @@ struct reduce_t {
   /// One block is quickest for as much as it reads in the time that blocks take to meet.
   int one_block_bytes = 64 * 1024;
   /// Blocks take up to this much each to make a grid that may start early.
-  int early_block_bytes = 64 * 1024;
+  int early_block_bytes = 128 * 1024;
   int tiles_for_another_wave = 24;
   int most_waves = 4;
   int ordered_packs = 9;  ///< In each lane's run.
