@@ -5,6 +5,7 @@ gantry_component(context
   src/buffer.cpp
   src/call_scope.cpp
   src/capture.cpp
+  src/captures.cpp
   src/copy.cpp
   src/copy_between.cpp
   src/detour.cpp

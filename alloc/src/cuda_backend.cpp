@@ -16,7 +16,6 @@ namespace {
 using detail::address_of;
 using detail::check_driver;
 using detail::legacy_is_barred;
-using detail::succeeded;
 
 #if CUDART_VERSION >= 13000
 constexpr auto get_capture_info = cudaStreamGetCaptureInfo;

@@ -9,6 +9,13 @@
 
 namespace gantry::detail {
 
+/// What all the borrowers from one lender share.
+struct loans_t {
+  std::recursive_mutex mutex;  ///< Held over each call of the lender, as borrowers may be on several threads.
+  std::unordered_set<const void*>
+      passed;  ///< The live blocks that a built-in context gave for a borrower's stream.
+};
+
 /// A context on a stream of its own, whose `alloc`, `free` and hooks are the lender's.
 ///
 /// Those are called on a detour. Where they only pass a block on to a built-in context, that one serves this
@@ -16,8 +23,7 @@ namespace gantry::detail {
 /// waits for that one before it uses the block, and that one for this before it takes the block back.
 class borrower_t final : public forwarding_context_t {
  public:
-  /// `mutex` is held over each call of the lender, which several threads may borrow from.
-  borrower_t(context_t& lender, std::recursive_mutex& mutex, cudaStream_t stream);
+  borrower_t(context_t& lender, loans_t& loans, cudaStream_t stream);
 
   void* alloc(std::size_t bytes, memory_space_t space) override;
   void free(void* block, memory_space_t space) override;
@@ -27,16 +33,16 @@ class borrower_t final : public forwarding_context_t {
  private:
   using passage_t = detour_t::passage_t;
 
-  borrower_t(context_t& lender, std::recursive_mutex& mutex, std::unique_ptr<context_t> queue);
+  borrower_t(context_t& lender, loans_t& loans, std::unique_ptr<context_t> queue);
 
   template <class Call>
   void on_detour(passage_t& passage, Call call);
+  void* borrow(std::size_t bytes, memory_space_t space);
   void require_same_capture();
 
   std::unique_ptr<context_t> queue_;
   context_t& lender_;
-  std::recursive_mutex& mutex_;
-  std::unordered_set<const void*> passed_;  // The live blocks that a built-in context gave for this stream.
+  loans_t& loans_;
   std::shared_ptr<void> attachment_;
   cudaStream_t own_stream_ = queue_->stream();
 };

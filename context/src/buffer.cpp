@@ -20,8 +20,9 @@ void check_slice(std::int64_t first, std::int64_t count, std::size_t size) {
   if (first >= 0 && count >= 0 && std::cmp_less_equal(first, size) &&
       std::cmp_less_equal(count, size - first))
     return;
-  throw std::out_of_range("gantry: a buffer of " + std::to_string(size) + " items does not have " +
-                          std::to_string(count) + " from index " + std::to_string(first) + " on");
+  const std::string wanted = count == 1 ? "an item at index " : std::to_string(count) + " items from index ";
+  throw std::out_of_range("gantry: a buffer of " + std::to_string(size) + " items does not have " + wanted +
+                          std::to_string(first));
 }
 
 void check_reachable(const void* data, const context_t* owner, memory_space_t space, context_t& context) {

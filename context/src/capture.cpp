@@ -1,15 +1,14 @@
 #include <gantry/context/capture.hpp>
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/driver.hpp>
-#include <gantry/context/detail/immortal.hpp>
 #include <gantry/context/device.hpp>
 #include <gantry/context/error.hpp>
+
+#include "captures.hpp"
 
 namespace gantry {
 
@@ -71,31 +70,8 @@ capture_point_t capture_point(cudaStream_t stream) {
   return {.graph = graph, .last = {last, count}};
 }
 
-struct nesting_t {  // NOLINT(misc-use-internal-linkage): see `immortal`.
-  cudaGraph_t outermost(cudaGraph_t graph) {
-    const std::scoped_lock lock(mutex);
-    while (outer_of.contains(graph)) graph = outer_of[graph];
-    return graph;
-  }
-
-  std::mutex mutex;
-  std::map<cudaGraph_t, cudaGraph_t> outer_of;
-};
-
-nested_graph_t::nested_graph_t(cudaGraph_t body, cudaGraph_t outer) : body_(body) {
-  auto& nesting = immortal<nesting_t>();
-  const std::scoped_lock lock(nesting.mutex);
-  nesting.outer_of[body] = outer;
-}
-
-nested_graph_t::~nested_graph_t() {
-  auto& nesting = immortal<nesting_t>();
-  const std::scoped_lock lock(nesting.mutex);
-  nesting.outer_of.erase(body_);
-}
-
 void on_graph_release(cudaStream_t stream, std::function<void()> released) {
-  cudaGraph_t const graph = immortal<nesting_t>().outermost(capture_point(stream).graph);
+  cudaGraph_t const graph = root_of(capture_point(stream).graph);
   using callback_t = std::function<void()>;
   auto owner = std::make_unique<callback_t>(std::move(released));
   const auto run = [](void* pointer) {

@@ -8,6 +8,7 @@
 #include <gantry/context/misuse.hpp>
 #include <gantry/context/wait.hpp>
 
+#include "captures.hpp"
 #include "sibling.hpp"
 
 namespace gantry {
@@ -21,6 +22,7 @@ fork_t::fork_t(context_t& parent, int count, std::optional<int> most) : parent_l
   if (!parent.is_host()) {
     const device_guard_t guard(parent.device());
     kind = detail::stream_kind_t::of(parent.stream());
+    open_in_capture_ = detail::open_fork(parent.stream());
   }
   if (!parent.branches_) parent.branches_ = std::make_shared<detail::branches_t>();
   siblings_.resize(count);
@@ -47,6 +49,7 @@ context_t& fork_t::operator[](std::size_t task) const noexcept { return *sibling
 
 void fork_t::join() {
   for (const auto& sibling : siblings_) sibling->join();
+  open_in_capture_.reset();
 }
 
 }  // namespace gantry

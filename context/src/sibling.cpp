@@ -5,8 +5,6 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/wait.hpp>
 
-#include "borrower.hpp"
-
 namespace gantry::detail {
 
 sibling_t::sibling_t(context_t& parent, const stream_kind_t& kind, std::shared_ptr<branches_t> branches)
@@ -20,7 +18,7 @@ sibling_t::sibling_t(context_t& parent, const stream_kind_t& kind, std::shared_p
     branch_ = std::move(idle.back());
     idle.pop_back();
   } else if (parent.is_host()) {
-    branch_.context = std::make_unique<borrower_t>(parent, branches_->borrowing, nullptr);
+    branch_.context = std::make_unique<borrower_t>(parent, branches_->loans, nullptr);
   } else {
     const device_guard_t guard(device_);
     const relaxed_capture_t relaxed;
@@ -33,7 +31,7 @@ sibling_t::sibling_t(context_t& parent, const stream_kind_t& kind, std::shared_p
 
 std::unique_ptr<context_t> sibling_t::make_sibling(cudaStream_t stream) {
   auto own = parent_.make_sibling(stream);
-  return own ? std::move(own) : std::make_unique<borrower_t>(parent_, branches_->borrowing, stream);
+  return own ? std::move(own) : std::make_unique<borrower_t>(parent_, branches_->loans, stream);
 }
 
 void sibling_t::join() {

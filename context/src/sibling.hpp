@@ -3,10 +3,11 @@
 #include <atomic>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/stream_kind.hpp>
+
+#include "borrower.hpp"
 
 namespace gantry::detail {
 
@@ -19,8 +20,7 @@ struct branch_t {
 
 /// What a context keeps for its forks.
 struct branches_t {
-  /// Held while a sibling calls the parent, as siblings may be driven by several threads.
-  std::recursive_mutex borrowing;
+  loans_t loans;
   std::list<branch_t>
       idle;  // Not a vector: assigning over a branch would destroy its stream before its context.
 };

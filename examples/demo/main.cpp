@@ -26,7 +26,7 @@ struct run_t {
   std::unique_ptr<gantry::context_t> context;
   lines_t lines{};
   double seconds = 0;
-  std::unique_ptr<gantry::profiling_context_t> profiler{};
+  std::unique_ptr<gantry::profiling_context_t> profiler = nullptr;
 
   void add(std::span<const char> text, bool first) {
     const auto piece = gantry::to_mem(text, *context);

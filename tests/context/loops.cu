@@ -55,7 +55,9 @@ BOOST_AUTO_TEST_CASE(each_replay_loops_as_often_as_its_flag_says, *gpu_only()) {
   standard_context_t standard;
   caching_context_t partitioned({.partition = split_device(16).first});
   profiling_context_t wrapper(caching);
-  for (context_t* const context : std::array<context_t*, 4>{&caching, &standard, &wrapper, &partitioned}) {
+  bare_context_t bare;
+  for (context_t* const context :
+       std::array<context_t*, 5>{&caching, &standard, &bare, &wrapper, &partitioned}) {
     BOOST_TEST_CHECKPOINT("on " << context->props().multiProcessorCount << " SMs");
     const numbers_t left(1, *context);
     const numbers_t total(1, *context);
@@ -124,12 +126,45 @@ BOOST_AUTO_TEST_CASE(a_body_keeps_its_memory_until_a_dropped_graph_has_run, *gpu
   BOOST_TEST(released->load());
 }
 
-BOOST_AUTO_TEST_CASE(a_body_that_waits_is_refused_and_the_context_works_on, *gpu_only()) {
+BOOST_AUTO_TEST_CASE(a_body_takes_the_work_of_saved_streams_other_threads_and_warm_forks, *gpu_only()) {
+  caching_context_t context;
+  cudaStream_t const saved = context.stream();
+  const numbers_t left = fill(std::int64_t{3}, 1, context);
+  const numbers_t totals = fill(std::int64_t{0}, 3, context);
+  capture(context, [&] {
+    take_a_turn(totals.data(), fork_t(context, 1)[0]);
+    loop_while(left.data(), context, [&] {
+      take_a_turn(totals.data(), fork_t(context, 1)[0]);
+      std::thread([&] { take_a_turn(totals.data() + 1, context); }).join();
+      add_to<<<1, 1, 0, saved>>>(totals.data() + 2, left.data());
+      count_down(left.data(), context);
+    });
+  }).replay();
+  BOOST_TEST(from_mem(totals) == (std::vector<std::int64_t>{4 * turn_value, 3 * turn_value, 6}));
+}
+
+BOOST_AUTO_TEST_CASE(a_loop_that_cannot_be_captured_is_refused_and_the_context_works_on, *gpu_only()) {
   caching_context_t context;
   const numbers_t left = fill(std::int64_t{1}, 1, context);
-  BOOST_CHECK_EXCEPTION(
-      capture(context, [&] { loop_while(left.data(), context, [&] { sum(left, context); }); }), cuda_error_t,
-      says("capture"));
+  const auto capture_loop = [&](const std::function<void()>& body) {
+    capture(context, [&] { loop_while(left.data(), context, body); });
+  };
+  BOOST_CHECK_EXCEPTION(capture_loop([&] { sum(left, context); }), cuda_error_t, says("capture"));
+  const auto ruin = [&] { detail::succeeded(cudaStreamSynchronize(context.stream())); };
+  BOOST_CHECK_THROW(capture_loop(ruin), cuda_error_t);
+  BOOST_CHECK_THROW(capture_loop([&] { loop_while(left.data(), context, ruin); }), cuda_error_t);
+  for (const bool on_sibling : {false, true}) {
+    const auto beside_a_fork = [&] {
+      const fork_t siblings(context, 1);
+      loop_while(left.data(), on_sibling ? siblings[0] : context, [] {});
+    };
+    BOOST_CHECK_EXCEPTION(capture(context, beside_a_fork), std::logic_error, says("no fork may be open"));
+  }
+  const int on_the_stack = 0;
+  if (context.props().pageableMemoryAccess == 0) {
+    BOOST_CHECK_EXCEPTION(capture(context, [&] { loop_while(&on_the_stack, context, [] {}); }),
+                          std::invalid_argument, says("cannot reach"));
+  }
   BOOST_TEST(primitives_work(context));
 }
 

@@ -97,7 +97,7 @@ BOOST_AUTO_TEST_CASE(a_slice_is_read_filled_and_copied) {
     copy(x.slice(0, 1), std::vector{9}, context);
     BOOST_TEST(from_mem(x) == (std::vector{9, 1, 2, 3, 2, 3}));
     BOOST_TEST(from_mem(x.slice(6, 0)).empty());
-    BOOST_CHECK_EXCEPTION(x.at(6), std::out_of_range, says("6 items does not have 1 from index 6"));
+    BOOST_CHECK_EXCEPTION(x.at(6), std::out_of_range, says("6 items does not have an item at index 6"));
     BOOST_CHECK_THROW(x.slice(-1, 2), std::out_of_range);
     BOOST_CHECK_THROW(x.slice(2, INT64_MAX), std::out_of_range);
     BOOST_CHECK_EXCEPTION(copy(x, middle, context), std::invalid_argument, says("sizes differ"));

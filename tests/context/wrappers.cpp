@@ -147,9 +147,25 @@ BOOST_AUTO_TEST_CASE(the_forks_of_derived_contexts_run_side_by_side, *gpu_only()
   BOOST_TEST(siblings_run_side_by_side(subclass));
   BOOST_TEST(siblings_run_side_by_side(wrapper));
   BOOST_TEST(siblings_run_side_by_side(profiler));
+  const fork_t outer(empty, 1);
+  profiling_context_t wrapped_sibling(outer[0]);
+  BOOST_TEST(siblings_run_side_by_side(wrapped_sibling));
   BOOST_TEST(subclass.begun.size() == 10);
   BOOST_TEST(subclass.live == 0);
   BOOST_TEST(std::ranges::count(subclass.streams, subclass.stream()) == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_sibling_captured_alone_frees_the_blocks_of_its_own_fork, *gpu_only()) {
+  const misuse_log_t log;
+  witness_t<caching_context_t> context;
+  const fork_t siblings(context, 1);
+  capture(siblings[0], [&] {
+    fork_t nested(siblings[0], 1);
+    const numbers_t numbers = fill(std::int64_t{1}, 1000, nested[0]);
+    nested.join();
+  });
+  BOOST_TEST(context.live == 0);
+  BOOST_TEST(log.messages.empty());
 }
 
 BOOST_AUTO_TEST_CASE(a_subclass_that_keeps_blocks_is_shared_safely, *gpu_only()) {

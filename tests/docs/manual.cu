@@ -165,7 +165,7 @@ BOOST_AUTO_TEST_CASE(sharing_a_card) {
 
 BOOST_FIXTURE_TEST_CASE(loops, on_gpu_t) {
   const halve_t halve;
-  const auto largest = gantry::fill(1, 1, context);
+  const auto largest = gantry::fill(0, 1, context);
   x.fill(1000);
 #include "snippets/streams/loops.inc"
   graph.replay();

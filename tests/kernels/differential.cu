@@ -33,6 +33,12 @@ std::unique_ptr<context_t> context_for(unsigned seed) {
   }
 }
 
+std::string describe(unsigned seed, int round, const std::vector<step_t>& steps) {
+  std::string text = "seed " + std::to_string(seed) + ", round " + std::to_string(round) + ":";
+  for (const step_t& step : steps) text += std::string(" ") + step.name;
+  return text;
+}
+
 /// What went wrong, or nothing.
 template <class T, class Op>
 std::string run_chains(unsigned seed) {
@@ -52,15 +58,12 @@ std::string run_chains(unsigned seed) {
     };
 
     const graph_t graph = in_graph ? capture(context, work) : graph_t();
-    for (int run = 0; run < (in_graph ? 2 : 1); ++run) {
+    for (int run = 0; run <= static_cast<int>(in_graph); ++run) {
       in_graph ? graph.replay() : work();
       for (int i = 0; i < 16; ++i) steps[i % 2][i / 2].model();
     }
     for (int c = 0; c < 2; ++c) {
-      if (chains[c].agrees()) continue;
-      std::string failure = "seed " + std::to_string(seed) + ", round " + std::to_string(round) + ":";
-      for (const step_t& step : steps[c]) failure += std::string(" ") + step.name;
-      return failure;
+      if (!chains[c].agrees()) return describe(seed, round, steps[c]);
     }
   }
   return {};

@@ -191,7 +191,8 @@ BOOST_AUTO_TEST_CASE(whole_buffers_of_the_wrong_size_are_refused, *host_only()) 
   };
   differ([&] { reduce(x, y, 0, plus<>{}, context); });
   differ([&] { compact(x, y.slice(0, 3), before_t{}, context); });
-  differ([&] { segmented_reduce(x, x, y, 0, plus<>{}, context); });
-  differ([&] { interval_expand(x, x, y, context); });
+  BOOST_CHECK_EXCEPTION(segmented_reduce(x, x, y, 0, plus<>{}, context), std::invalid_argument,
+                        says("one more offset"));
+  BOOST_CHECK_EXCEPTION(interval_expand(x, x, y, context), std::invalid_argument, says("one more offset"));
   differ([&] { gantry::merge(x, x, y, before_t{}, context); });
 }

@@ -18,6 +18,14 @@ using std::int64_t, std::uint64_t, std::uint8_t, std::vector;
 
 namespace {
 
+enum size_unit_t : int64_t { tebibyte = int64_t{1} << 40 };
+
+struct weight_t {
+  static constexpr bool runs_on_host = true;
+  double kilograms;
+  __host__ __device__ operator double() const { return kilograms; }  // NOLINT(google-explicit-constructor)
+};
+
 template <class Expected, class T>
 void check_is(T actual, std::type_identity_t<Expected> expected) {
   BOOST_TEST((std::is_same_v<T, Expected>));
@@ -145,6 +153,14 @@ BOOST_AUTO_TEST_CASE(an_init_changes_no_item_and_is_kept_or_refused) {
     });
     refuses("init 18446744073709551615", [&] { reduce(negative, UINT64_MAX, maximum<>{}, context); });
     refuses("init 16777217", [&] { reduce(fill(1.0F, 1, context), 16'777'217, context); });
+  });
+}
+
+BOOST_AUTO_TEST_CASE(an_item_that_stands_for_a_number_keeps_its_value) {
+  for_each_context([](context_t& context) {
+    check_is<double>(reduce(fill(weight_t{0.5}, 4, context), 0, context), 2);
+    BOOST_TEST(reduce(fill(256, 4, context), false, cuda::std::logical_or<bool>{}, context) == 1);
+    if (on_gpu()) check_is<int64_t>(reduce(fill(tebibyte, 4, context), 0, context), int64_t{1} << 42);
   });
 }
 

@@ -117,6 +117,7 @@ BOOST_AUTO_TEST_CASE(graphs_stay_right_beside_eager_calls_and_after_their_contex
 BOOST_AUTO_TEST_CASE(a_context_may_die_with_its_work_queued) {
   caching_context_t owner;
   std::vector<rounds_t> work;
+  work.reserve(200);
   for (int i = 0; i < 200; ++i) work.emplace_back(300'001, owner);
   owner.synchronize();
   for (const rounds_t& rounds : work) {

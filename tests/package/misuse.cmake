@@ -23,7 +23,7 @@ function(refused)
   endif()
 endfunction()
 
-refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 14 SAYING
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 17 SAYING
   "the operator must take two items and return one"
   "the output cannot be written"
   "the lambda's result would narrow"
@@ -33,7 +33,8 @@ refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 14 SAYING
   "__host__ function\\(\"operator\\+\"\\) from a __device__ function"
   "a GPU has no long double"
   "fill takes the value first"
-  "would cut the items short")
+  "output would cut the items short"
+  "parameters would cut the items short")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=2 SAYING "__host__ function\\(\"host_plus_t")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=3 SAYING "__host__ function\\(\"operator")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=4 SAYING "__host__ function\\(\"operator")

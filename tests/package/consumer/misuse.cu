@@ -25,6 +25,9 @@ void misuse(int* x, double* reals, std::int64_t* wide, gantry::context_t& contex
   gantry::exclusive_scan(wide, 5, wide, 0, plus, x, context);
   gantry::segmented_reduce(reals, 5, wide, 1, x, 0, cuda::maximum<>{}, context);
   gantry::segmented_inclusive_scan(wide, 5, wide, 1, x, cuda::maximum<>{}, context);
+  gantry::inclusive_scan(reinterpret_cast<__int128_t*>(x), 5, wide, plus, context);
+  gantry::reduce(wide, 5, 0, cuda::std::plus<int>{}, context);
+  gantry::inclusive_scan(reals, 5, reals, GANTRY_LAMBDA(int a, int b) { return a + b; }, context);
 }
 #elif MISUSE == 2
 struct host_plus_t {

@@ -48,19 +48,6 @@ capture_point_t capture_point(cudaStream_t stream);
 /// It runs on a thread of the driver's, and must not throw or call CUDA. If this throws, it never runs.
 void on_graph_release(cudaStream_t stream, std::function<void()> released);
 
-/// For a scope, has `on_graph_release` go by the graph around a conditional node, in place of the node's
-/// body. An instance does not keep what a body holds.
-class nested_graph_t {
- public:
-  nested_graph_t(cudaGraph_t body, cudaGraph_t outer);
-  nested_graph_t(const nested_graph_t&) = delete;
-  nested_graph_t& operator=(const nested_graph_t&) = delete;
-  ~nested_graph_t();
-
- private:
-  cudaGraph_t body_;
-};
-
 /// For a scope, lets this thread make the calls, such as cudaMalloc, that any global capture would bar.
 /// Make the device current first, or a new thread opens device 0.
 class relaxed_capture_t {

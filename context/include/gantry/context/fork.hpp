@@ -36,6 +36,7 @@ class fork_t {
 
  private:
   std::weak_ptr<const void> parent_lifetime_;
+  std::shared_ptr<void> open_in_capture_;
   std::vector<std::unique_ptr<detail::sibling_t>> siblings_;
 };
 

@@ -18,7 +18,7 @@ void loop_while(const void* flag, std::size_t flag_bytes, context_t& context,
 /// context's work reaches.
 ///
 /// In a graph capture it calls `body` once, and the loop runs on the device as a conditional WHILE node. That
-/// needs a driver for CUDA 12.4, and a context whose `stream` is that of a built-in one. Otherwise the host
+/// needs a driver for CUDA 12.4, the context that began the capture, and no open fork. Otherwise the host
 /// loops, and waits for the flag before each turn.
 template <std::integral Flag>
 void loop_while(const Flag* flag, context_t& context, const std::function<void()>& body) {

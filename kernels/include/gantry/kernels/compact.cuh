@@ -22,7 +22,7 @@ inline extent_t first_block_of(extent_t out) {
 /// Leaves the number kept in `*kept`, which is `returned` where that is not null.
 template <class Input, class Out, class Predicate, class Kept>
 void compact_to(std::string_view name, Input input, const count_t& count, Out out, Predicate predicate,
-                Kept kept, std::int64_t* returned, context_t& context) {
+                Kept kept, void* returned, context_t& context) {
   using T =
       std::conditional_t<std::is_void_v<typename Input::item_t>, written_by_t<Out>, typename Input::item_t>;
   if constexpr (check_item_type<T>()) {

@@ -91,7 +91,7 @@ void load_balance_search(const Offsets& offsets, Out&& out, context_t& context) 
 template <buffer Values, buffer Offsets, buffer Out>
 void interval_expand(const Values& values, const Offsets& offsets, Out&& out, context_t& context) {
   const std::int64_t segments =
-      detail::same_size(detail::segment_count(offsets, context), detail::reachable_size(values, context));
+      detail::segment_count(offsets, detail::reachable_size(values, context), context);
   gantry::interval_expand(values.data(), detail::reachable_size(out, context), offsets.data(), segments,
                           out.data(), context);
 }
@@ -100,8 +100,8 @@ void interval_expand(const Values& values, const Offsets& offsets, Out&& out, co
 template <buffer In, buffer Sources, buffer Offsets, buffer Out, buffer Destinations>
 void interval_move(const In& in, const Sources& sources, count_t count, const Offsets& offsets, Out&& out,
                    const Destinations& destinations, context_t& context) {
-  const std::int64_t segments = detail::same_size(detail::segment_count(offsets, context),
-                                                  detail::common_size(context, sources, destinations));
+  const std::int64_t segments =
+      detail::segment_count(offsets, detail::common_size(context, sources, destinations), context);
   gantry::interval_move(in, sources.data(), count, offsets.data(), segments, out, destinations.data(),
                         context);
 }

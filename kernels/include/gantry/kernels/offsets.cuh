@@ -25,6 +25,16 @@ std::int64_t segment_count(const Offsets& offsets, context_t& context) {
   return std::max<std::int64_t>(reachable_size(offsets, context) - 1, 0);
 }
 
+/// The same, where other buffers have one item for each of `segments`.
+template <buffer Offsets>
+std::int64_t segment_count(const Offsets& offsets, std::int64_t segments, context_t& context) {
+  if (segment_count(offsets, context) != segments) {
+    refuse(std::to_string(segments) + " segments need one more offset than that, and there are " +
+           std::to_string(offsets.size()));
+  }
+  return segments;
+}
+
 /// Gives an index back if its offset is bad, and otherwise one beyond all indices.
 template <class Offsets>
 struct find_bad_offset_t {

@@ -48,8 +48,7 @@ void transform_segmented_reduce(F f, count_t count, Offsets offsets, count_t seg
 /// `out` has one item fewer than `offsets`.
 template <buffer In, buffer Offsets, buffer Out, class Init, class Op>
 void segmented_reduce(const In& in, const Offsets& offsets, Out&& out, Init init, Op op, context_t& context) {
-  const std::int64_t segments =
-      detail::same_size(detail::segment_count(offsets, context), detail::reachable_size(out, context));
+  const std::int64_t segments = detail::segment_count(offsets, detail::reachable_size(out, context), context);
   gantry::segmented_reduce(in.data(), detail::reachable_size(in, context), offsets.data(), segments,
                            out.data(), init, op, context);
 }

@@ -9,8 +9,7 @@
 namespace gantry::detail {
 
 /// For a scope and on this thread, the built-in contexts on one stream give another as their `stream()`. That
-/// is how a fork's sibling calls a derived context's members in its own order, and how the body of a loop is
-/// captured apart.
+/// is how a fork's sibling calls a derived context's members in its own order.
 class detour_t {
  public:
   /// What the built-in `alloc` and `free` did on a sibling's behalf.

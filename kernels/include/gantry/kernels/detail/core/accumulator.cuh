@@ -41,6 +41,11 @@ inline constexpr bool holds = std::is_same_v<wider_t<T, Item>, T>;
 template <std::integral T, std::integral Item>
 inline constexpr bool holds<T, Item> = holds_exactly<T, Item>;
 
+/// An enumeration, or a class that converts to one kind of number.
+template <class Item>
+concept stands_for_number =
+    !number<Item> && requires(Item item) { requires std::is_arithmetic_v<decltype(+item)>; };
+
 /// The type for all `Item`s and for one `Init`. An integer `init` is mostly a literal 0, so it is its value
 /// that must fit, and `start_value` checks that.
 template <class Init, class Item>
@@ -48,6 +53,8 @@ constexpr auto with_init() {
   if constexpr (std::is_integral_v<Init> && number<Item>) {
     using common_t = std::common_type_t<Init, promoted_t<Item>>;
     return std::conditional<holds_exactly<common_t, Item>, common_t, std::int64_t>{};
+  } else if constexpr (number<Init> && stands_for_number<Item>) {
+    return with_init<Init, decltype(+std::declval<Item>())>();
   } else {
     return std::type_identity<promoted_t<wider_t<Init, Item>>>{};
   }

@@ -68,7 +68,7 @@ __host__ __device__ constexpr bool check_operator() {
 }
 
 template <class Input>
-using read_by_t = decltype(std::declval<Input&>()(std::int64_t{}));
+using read_by_t = decltype(cuda::std::declval<Input&>()(std::int64_t{}));
 
 /// Whether an input's items go into a `T` whole, to be folded with `Op`.
 template <class Input, class T, class Op = void>
@@ -89,23 +89,38 @@ __host__ __device__ constexpr bool check_items() {
   return false;
 }
 
-/// Whether an output has room for any one `Item`.
-template <class Item, class Out, class Stored = stored_by_t<Out>>
-inline constexpr bool has_room_for = true;
-template <number Item, class Out, std::integral Stored>
-inline constexpr bool has_room_for<Item, Out, Stored> =
-    std::is_integral_v<Item> &&
-    digits<Stored> + std::is_signed_v<Stored> >= digits<Item> + std::is_signed_v<Item>;
+/// Whether storing an `Item` in a `Stored` may drop its fraction or its high bits.
+template <class Item, class Stored>
+concept cuts_short =
+    integer<Stored> && (floating_number<Item> ||
+                        (integer<Item> && (sizeof(Stored) < sizeof(Item) ||
+                                           (std::is_same_v<Stored, bool> && !std::is_same_v<Item, bool>))));
+
+/// Converts only to the types that would cut an `Item` short. To take it as a `bool` is to test it.
+template <class Item>
+struct short_cut_t {
+  template <class Stored>
+    requires(cuts_short<Item, Stored> && !std::is_same_v<const Stored, const bool>)
+  __host__ __device__ operator Stored() const;  // NOLINT(google-explicit-constructor)
+};
+
+/// Whether an operator's parameters have a fixed type, which would cut these items short.
+template <class Op, class Item>
+concept takes_cut_short =
+    requires(Op& op) { op({}, {}); } && requires(Op& op, short_cut_t<Item> item) { op(item, item); };
 
 /// The checks of a reduce or a scan in `T`, into these outputs.
 template <class Input, class T, class Op, class... Outs>
 __host__ __device__ constexpr bool check_fold() {
   if constexpr (check_items<Input, T, Op>()) {
-    constexpr bool has_room = (has_room_for<read_by_t<Input>, Outs> && ...);
+    constexpr bool has_room = !(cuts_short<read_by_t<Input>, stored_by_t<Outs>> || ...);
     static_assert(
         has_room,
         "gantry: this integer output would cut the items short: widen it, or ask for the conversion "
         "with a transform_ form whose function casts each item");
+    static_assert(
+        !takes_cut_short<Op, read_by_t<Input>>,
+        "gantry: the operator's parameters would cut the items short: widen them, or use one such as plus<>");
     if constexpr (has_room) return check_operator<Op, T>();
   }
   return false;

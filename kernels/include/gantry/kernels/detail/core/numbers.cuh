@@ -20,6 +20,9 @@ concept number = std::is_arithmetic_v<T> || half_number<T>;
 template <class T>
 concept floating_number = number<T> && !std::is_integral_v<T>;
 
+template <class T>
+concept integer = std::is_integral_v<T> || std::is_same_v<T, __int128_t> || std::is_same_v<T, __uint128_t>;
+
 /// Device code that so much as names the type gets a warning.
 template <class T>
 inline constexpr bool is_long_double = std::is_same_v<T, long double>;

@@ -94,7 +94,8 @@ class real_bins_t {
   /// The sign of `x * bins - lower * (bins - edge) - upper * edge`, with each rounding error carried along.
   /// An `fma` with 0 is a product that the compiler does not fuse into the next sum.
   GANTRY_HOST_DEVICE std::uint32_t settle(double x) const {
-    if (!(x >= lower_ && x < upper_)) return no_bin;
+    const bool inside = x >= lower_ && x < upper_;  // A NaN is not.
+    if (!inside) return no_bin;
     const double edge = std::rint((x - lower_) * scale_);
     const double low = std::fma(lower_, bins_ - edge, 0.0);
     const double high = std::fma(upper_, edge, 0.0);

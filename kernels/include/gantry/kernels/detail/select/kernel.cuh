@@ -22,7 +22,7 @@ struct compact_job_t : tile_engine_t<std::int64_t, T> {
   Out out;
   Kept kept;
   Predicate predicate;
-  std::int64_t* returned;  // `kept`, if that is on the host.
+  void* returned;  // `kept`, if that is on the host.
 
   GANTRY_DEVICE void run() {
     constexpr bool callable = requires(T item) { static_cast<bool>(predicate(item)); };
@@ -49,7 +49,7 @@ struct compact_job_t : tile_engine_t<std::int64_t, T> {
   void on_gpu(context_t& context) {
     // The number is known before the last items are written.
     launch_tiles(*this, count, tuning::staging<T>(), /*covers_count=*/true, context,
-                 {.place = returned, .bytes = sizeof(*returned), .whole_kernel = true});
+                 {.place = returned, .bytes = sizeof(std::int64_t), .whole_kernel = true});
   }
 
   void on_host() {
