@@ -34,7 +34,8 @@ struct run_t {
     context->timer_begin();
     lines = index_lines(lines, piece, *context);
     seconds += context->timer_end();
-    if (profiler) index_lines(lines, piece, *profiler);  // Apart, since its events cost microseconds.
+    if (profiler && first)
+      index_lines(lines, piece, *profiler);  // Apart, since its events cost microseconds.
   }
 };
 
@@ -89,7 +90,8 @@ void report(std::istream& text, const std::string& name) {
   }
   fmt::print("Times cover allocation, transform, scan and reduce, but not reading or uploading.\n");
   for (const run_t& run : runs) {
-    if (run.profiler) std::cout << "\nprofile of the " << run.name << " context\n" << run.profiler->report();
+    if (run.profiler)
+      std::cout << "\nprofile of the " << run.name << " context, on up to 16 MiB\n" << run.profiler->report();
   }
 }
 

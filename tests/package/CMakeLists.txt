@@ -28,3 +28,4 @@ add_test(NAME package.headers
                  -DNVCC=${CMAKE_CUDA_COMPILER} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/headers
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
 gantry_runs_on(any package.headers)
+set_tests_properties(package.headers PROPERTIES COST 100)  # The longest, so it starts first.

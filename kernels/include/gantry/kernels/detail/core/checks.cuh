@@ -107,7 +107,7 @@ struct short_cut_t {
 /// Whether an operator's parameters have a fixed type, which would cut these items short.
 template <class Op, class Item>
 concept takes_cut_short =
-    requires(Op& op) { op({}, {}); } && requires(Op& op, short_cut_t<Item> item) { op(item, item); };
+    requires { &Op::operator(); } && requires(Op& op, short_cut_t<Item> item) { op(item, item); };
 
 /// The checks of a reduce or a scan in `T`, into these outputs.
 template <class Input, class T, class Op, class... Outs>
