@@ -46,12 +46,14 @@ kernel_t kernel_for(context_t& context) {
   return {job_kernel<Job>, context};
 }
 
+/// `follows_own` says that the same call has just queued another of Gantry's kernels.
 template <class Job>
-void launch_job(const kernel_t& kernel, const shape_t& shape, Job& job, cudaStream_t stream) {
+void launch_job(const kernel_t& kernel, const shape_t& shape, Job& job, cudaStream_t stream,
+                bool follows_own = false) {
   void* argument = &job;
   kernel.launch(
       {.grid = dim3(shape.blocks), .block = dim3(shape.threads), .shared_bytes = shape.shared_bytes}, stream,
-      &argument, tuning::starts_early(kernel, shape, stream));
+      &argument, tuning::starts_early(kernel, shape, stream, follows_own));
 }
 
 /// Where the host wants a job's result, if it waits for one.

@@ -28,6 +28,8 @@ struct tile_engine_t {
   slots_t<Carry> slots{};
   int run_items = 0;  ///< For each thread in each tile.
   int prefetch_items = 0;
+  int paced_items = 0;  ///< Those of the first wave, where more follow.
+  float pace = 0;
 
   /// Calls `work(first, tiles...)` for each of this warp's tiles of items `begin` to `end`, once their loads
   /// have begun. Every warp of a block makes as many calls, though the last tile of some may be empty.
@@ -36,6 +38,10 @@ struct tile_engine_t {
                                    Inputs&... inputs) const {
     const int tile_items = run_items * blockDim.x;
     prefixes.for_each_tile(end - begin, tile_items, [&](std::int64_t tile_first) {
+      if constexpr ((is_in_memory<Inputs> && ...)) {
+        if (tile_first < paced_items && end - begin > paced_items)
+          pause(static_cast<int>(pace * static_cast<int>(tile_first)));
+      }
       (prefetch_tile(inputs, begin + tile_first + prefetch_items, end, tile_items), ...);
       const std::int64_t first = begin + tile_first + warp_id() * warp_size * run_items;
       char* room = warp_room(run_items, item_bytes, sizeof...(Items));
@@ -45,6 +51,15 @@ struct tile_engine_t {
   }
 
  private:
+  template <class Input>
+  static constexpr bool is_in_memory = std::is_pointer_v<decltype(pointer_of(std::declval<Input>()))>;
+
+  /// A sleep would be too coarse.
+  GANTRY_DEVICE static void pause(int cycles) {
+    for (const long long start = clock64(); clock64() - start < cycles;) {
+    }
+  }
+
   struct call_with_t {
     template <class Work>
     GANTRY_DEVICE call_with_t(Work& work, std::int64_t first, warp_tile_t<Items>&&... tiles) {
@@ -64,7 +79,7 @@ struct tile_engine_t {
   template <class Input>
   GANTRY_DEVICE void prefetch_tile(const Input& input, std::int64_t first, std::int64_t end,
                                    int items) const {
-    if constexpr (std::is_pointer_v<decltype(pointer_of(input))>) {
+    if constexpr (is_in_memory<Input>) {
       if (threadIdx.x == 0 && prefetch_items > 0 && first < end)
         prefetch(input.items + first, clamp_to(end - first, items) * Input::item_bytes);
     }
@@ -90,8 +105,12 @@ void launch_tiles(Job& job, const count_t& count, const tuning::staging_t& stagi
                   context_t& context, const returned_t& returned = {}) {
   const kernel_t kernel = kernel_for<Job>(context);
   const shape_t shape = tuning::look_back(kernel, count.bound(), staging);
-  if (shape.tiles > kernel.limits().sms && shape.tiles > shape.resident_blocks(kernel))
+  if (shape.tiles > kernel.limits().sms && shape.tiles > shape.resident_blocks(kernel)) {
     job.prefetch_items = tuning::prefetch_items(kernel.limits(), count.bound(), staging.item_bytes);
+    job.paced_items = shape.resident_blocks(kernel) * shape.tile_items();
+    job.pace =
+        tuning::pace(device_info(context.device()), kernel.limits(), count.bound(), staging.item_bytes);
+  }
   launch_looking_back(kernel, shape, job, covers_count && count.place() == nullptr, context, returned);
 }
 

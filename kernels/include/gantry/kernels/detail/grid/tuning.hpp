@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 
+#include <gantry/context/device_info.hpp>
 #include <gantry/kernels/detail/core/tuned.hpp>
 #include <gantry/kernels/detail/grid/shape.hpp>
 #include <gantry/kernels/detail/warp/tuning.hpp>
@@ -28,9 +29,9 @@ inline int early_blocks(const limits_t& limits) {
 }
 
 /// Whether to ask for a programmatic dependent launch.
-inline bool starts_early(const kernel_t& kernel, const shape_t& shape, cudaStream_t stream) {
+inline bool starts_early(const kernel_t& kernel, const shape_t& shape, cudaStream_t stream, bool follows_own) {
   return shape.blocks <= early_blocks(kernel.limits()) ||
-         (follows_listed_kernel(stream) &&
+         ((follows_own || follows_listed_kernel(stream)) &&
           shape.blocks <= tuned<launch_t>.waves_after_own * shape.resident_blocks(kernel));
 }
 
@@ -79,6 +80,7 @@ struct look_back_t {
   int tiles_per_sm = 4;
   int l2_sizes_in_long_input = 4;  ///< From here on, the start and the end of the kernel hardly count.
   int prefetched_l2_share = 32;    ///< And twice as far ahead in a long input.
+  int pace_percent = 110;          ///< Of the time that memory needs for the tiles before.
 };
 
 inline bool is_long(const limits_t& limits, std::int64_t count, int item_bytes) {
@@ -120,6 +122,15 @@ inline shape_t look_back(const kernel_t& kernel, std::int64_t count, const stagi
 inline int prefetch_items(const limits_t& limits, std::int64_t count, int item_bytes) {
   const int share = tuned<look_back_t>.prefetched_l2_share / (is_long(limits, count, item_bytes) ? 2 : 1);
   return static_cast<int>(limits.l2_bytes / share / item_bytes);
+}
+
+/// The SM's cycles for each item before it that a tile of the first wave holds back. Tiles that all load at
+/// once all arrive late, and then leave memory idle while they fold. Paced, they overlap as later waves do.
+inline float pace(const device_t& device, const limits_t& limits, std::int64_t count, int item_bytes) {
+  const bool may_be_in_l2 = count <= static_cast<std::int64_t>(limits.l2_bytes / 2 / item_bytes);
+  if (may_be_in_l2 || device.peak_bandwidth <= 0) return 0;
+  return static_cast<float>(device.core_clock / device.peak_bandwidth * item_bytes *
+                            tuned<look_back_t>.pace_percent / 100);
 }
 
 }  // namespace gantry::detail::tuning
