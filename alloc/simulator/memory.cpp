@@ -123,7 +123,7 @@ std::size_t device_t::free_bytes() {
 
 std::vector<int> device_t::peers() {
   std::vector<int> others(options_.peers);
-  std::iota(others.begin(), others.end(), 1);
+  std::iota(others.begin(), others.end(), options_.ordinal + 1);
   return others;
 }
 

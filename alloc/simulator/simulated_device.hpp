@@ -23,7 +23,8 @@ namespace gantry::sim {
 struct device_options_t {
   std::size_t total_bytes = std::size_t{80} << 30;
   std::size_t granularity = 2 * detail::mebibyte;  ///< 0 for a device with no virtual memory.
-  int peers = 0;                                   ///< It is device 0, and devices 1 to this can reach it.
+  int peers = 0;                                   ///< How many of the devices after it can reach it.
+  int ordinal = 0;  ///< Devices of different ordinals share no address or stream.
 };
 
 /// A device with addresses but no memory, whose streams and events are logical clocks. Queued work stays
@@ -66,7 +67,7 @@ class device_t : public backend_t {
   std::size_t resources() const;
   std::size_t host_waits() const;
 
-  int device() const override { return 0; }
+  int device() const override { return options_.ordinal; }
   std::size_t total_bytes() const override { return options_.total_bytes; }
   std::size_t free_bytes() override;
   std::vector<int> peers() override;
@@ -196,7 +197,7 @@ class device_t : public backend_t {
   std::map<address_t, std::size_t> reservations_;
   std::list<std::pair<range_t, std::byte>> fills_;  // The oldest first.
   std::map<memory_space_t, std::size_t> used_;
-  address_t next_address_ = address_t{1} << 40;
+  address_t next_address_ = (address_t{1} << 40) + (static_cast<address_t>(options_.ordinal) << 52);
 };
 
 }  // namespace gantry::sim

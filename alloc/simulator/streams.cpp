@@ -109,7 +109,7 @@ std::size_t device_t::host_waits() const {
 
 cudaStream_t device_t::create_stream() {
   const auto lock = enter("create_stream");
-  address_t handle = 0x100;
+  address_t handle = 0x100 + (static_cast<address_t>(options_.ordinal) << 32);
   while (handles_.contains(reinterpret_cast<cudaStream_t>(handle))) handle += 0x10;
   return handles_.emplace(reinterpret_cast<cudaStream_t>(handle), &new_stream()).first->first;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 namespace gantry::detail {
 
@@ -10,9 +11,16 @@ std::size_t backing_t::step() const noexcept {
   return std::clamp(reserved() / 128 / unit * unit, unit, 32 * mebibyte);
 }
 
+void backing_t::set_observer(chunk_observer_t observer) {
+  observer_ = std::move(observer);
+  if (!observer_) return;
+  for (const auto& [begin, size] : chunks_) observer_(pointer_to(begin), size, true);
+}
+
 void backing_t::add_chunk(range_t chunk, placement_t& placement, const note_t& note) {
   chunks_[chunk.begin] = chunk.size;
   stats_.now_reserved(reserved() + chunk.size);
+  if (observer_) observer_(pointer_to(chunk.begin), chunk.size, true);
   placement.add(chunk);
   if (note) note(chunk);
 }
@@ -37,6 +45,7 @@ void backing_t::release(placement_t& idle, std::size_t bytes, range_t spare) {
       }
       chunks_.erase(chunk.begin);
       stats_.now_reserved(reserved() - chunk.size);
+      if (observer_) observer_(pointer_to(chunk.begin), chunk.size, false);
       if (kept < chunk.begin) idle.add({kept, chunk.begin - kept});
       kept = chunk.end();
     }

@@ -8,6 +8,7 @@
 
 #include <gantry/alloc/allocator.hpp>
 #include <gantry/alloc/backend.hpp>
+#include <gantry/alloc/pool.hpp>
 
 #include "placement/placement.hpp"
 #include "tally.hpp"
@@ -41,6 +42,10 @@ class backing_t {
   /// Gives back what else it holds, once it has no chunks.
   virtual void close() {}
 
+  virtual void set_limit(std::size_t limit) { limit_ = limit; }
+  /// See `pool_t::set_chunk_observer`.
+  void set_observer(chunk_observer_t observer);
+
   /// The least that is worth getting or moving at once. It keeps pace with the pool, and costs under 1% of
   /// it.
   std::size_t step() const noexcept;
@@ -70,6 +75,7 @@ class backing_t {
   tally_t stats_;
   walls_t walls_;
   std::map<address_t, std::size_t> chunks_;
+  chunk_observer_t observer_;
 };
 
 /// Maps chunks into reserved addresses, so that any two neighbours can merge, and a hole's pages can move.

@@ -26,7 +26,8 @@ class mapped_backing_t final : public backing_t {
 
     // A mapping costs the same at any size, but comes back only whole. So chunks are single pages where
     // their memory may be wanted elsewhere, and large otherwise.
-    const bool tight = capped_ || is_near_full(site->pages.size);
+    const bool tight =
+        capped_ || is_near_full(site->pages.size) || reserved() + site->pages.size > limit() - limit() / 8;
     const std::size_t chunk_bytes = tight ? page_ : round_up(32 * mebibyte, page_);
     range_t pages = site->pages;
     const std::size_t generous = std::min(round_up(std::min(growth.piece, step()), page_), most);
@@ -49,6 +50,10 @@ class mapped_backing_t final : public backing_t {
     if (!site) return;
     const std::size_t available = std::min(room(ceiling), backend_.free_bytes());
     if (site->pages.size > available) release(idle, site->pages.size - available, site->block);
+  }
+
+  void set_limit(std::size_t limit) override {
+    backing_t::set_limit(std::min(limit, backend_.total_bytes()));
   }
 
   void close() override {

@@ -41,6 +41,7 @@ class arena_t {
   void abandon(const fence_ptr_t& fence);
   bool close();
 
+  backing_t& backing() noexcept { return *backing_; }
   std::size_t graph_bytes() const noexcept { return quarantine_.graph_bytes() + capture_bytes_; }
   allocator_stats_t stats();
   std::string whereabouts();

@@ -59,7 +59,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
 
   // The warm path, which needs no lock. These two give 0 or false where the slow path must take over.
 
-  address_t alloc(std::size_t size, cudaStream_t stream) {
+  [[gnu::always_inline]] address_t alloc(std::size_t size, cudaStream_t stream) {
     const stream_key_t key = key_of(stream);
     heap_t* const heap = find(key);
     if (heap == nullptr || backend_.is_capturing(stream)) return 0;
@@ -69,7 +69,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
     return touch(*heap).alloc(size);
   }
 
-  bool free(address_t block, cudaStream_t stream) noexcept {
+  [[gnu::always_inline]] bool free(address_t block, cudaStream_t stream) noexcept {
     const stream_key_t key = key_of(stream);
     heap_t* const heap = find(key);
     if (heap == nullptr || !is_surely_eager(backend_, stream)) return false;

@@ -51,6 +51,10 @@ struct pool_t::state_t final : detail::core_t {
         page != 0 && page <= options.limit
             ? detail::make_mapped_backing(*backend, options.limit, options.peers)
             : detail::make_slab_backing(*backend, options.limit, space, options.upstream, annotations);
+    if (on_device) {
+      backing->set_limit(device_limit);
+      backing->set_observer(observer);
+    }
     slot = std::make_unique<arena_t>(*backend, order, is_plain ? &heaps : nullptr, std::move(backing),
                                      annotations);
     return *slot;
@@ -65,6 +69,13 @@ struct pool_t::state_t final : detail::core_t {
     for (const auto& arena : arenas) {
       if (arena) visit(*arena);
     }
+  }
+
+  [[gnu::always_inline]] void* try_alloc(std::size_t bytes, cudaStream_t stream) {
+    if (bytes - 1 >= detail::max_block_bytes) [[unlikely]] {
+      return nullptr;
+    }
+    return detail::pointer_to(heaps.alloc(detail::round_up(bytes, block_alignment), stream));
   }
 
   [[gnu::noinline]] void free(void* block, memory_space_t space, cudaStream_t stream) noexcept try {
@@ -112,6 +123,9 @@ struct pool_t::state_t final : detail::core_t {
   std::string whereabouts(memory_space_t space) override { return arena(space).whereabouts(); }
 
   pool_options_t options;
+  // These two wait here for the device's arena, whose making starts the device's context.
+  std::size_t device_limit = options.limit;
+  chunk_observer_t observer;
   detail::heaps_t heaps;
   std::unique_ptr<detail::annotations_t> sanitizer;
   std::array<std::unique_ptr<arena_t>, detail::all_spaces.size()> arenas;
@@ -122,11 +136,18 @@ pool_t::pool_t(pool_options_t options, backend_ref_t device)
 
 pool_t::~pool_t() = default;
 
+void* pool_t::try_alloc(std::size_t bytes, cudaStream_t stream) {
+  return state_->try_alloc(bytes, canonical(stream));
+}
+
+bool pool_t::try_free(void* block, cudaStream_t stream) noexcept {
+  return state_->heaps.free(address_of(block), canonical(stream));
+}
+
 void* pool_t::alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream) {
   stream = canonical(stream);
-  if (space == memory_space_device && bytes - 1 < detail::max_block_bytes) [[likely]] {
-    const address_t block = state_->heaps.alloc(detail::round_up(bytes, block_alignment), stream);
-    if (block != 0) return detail::pointer_to(block);
+  if (space == memory_space_device) [[likely]] {
+    if (void* const block = state_->try_alloc(bytes, stream)) return block;
   }
   return bytes == 0 ? nullptr : state_->alloc({bytes, space, stream});
 }
@@ -175,6 +196,19 @@ std::optional<int> pool_t::device() const { return state_->backend->device(); }
 
 void pool_t::set_shortage_handler(shortage_handler_t handler) {
   state_->set_shortage_handler(std::move(handler));
+}
+
+void pool_t::set_device_limit(std::size_t bytes) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->device_limit = bytes;
+  if (arena_t* const arena = state_->used(memory_space_device)) arena->backing().set_limit(bytes);
+}
+
+void pool_t::set_chunk_observer(chunk_observer_t observer) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->observer = std::move(observer);
+  if (arena_t* const arena = state_->used(memory_space_device))
+    arena->backing().set_observer(state_->observer);
 }
 
 }  // namespace gantry

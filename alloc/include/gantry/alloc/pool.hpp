@@ -32,6 +32,10 @@ struct pool_options_t {
 /// pool tries again. It must not call a pool that has this one as its upstream, since that one is locked.
 using shortage_handler_t = std::function<bool(memory_space_t, const memory_shortage_t&)>;
 
+/// Hears of each chunk of device memory that a pool gets (`held` is true) or gives back. The pool is locked,
+/// so it must not call the pool, nor throw.
+using chunk_observer_t = std::function<void(const void* begin, std::size_t bytes, bool held)>;
+
 /// A caching allocator for all three spaces, which any number of streams and threads may share.
 /// On an attached stream, a warm `alloc` or `free` of device memory takes constant time, records no event
 /// and contends with no other stream. On any other stream, a free records one.
@@ -51,7 +55,17 @@ class pool_t final : public allocator_t {
   allocator_stats_t stats(memory_space_t space) override;
   std::optional<int> device() const override;
 
+  /// The warm paths of `alloc` and `free` for device memory, which never wait. They give null or false, with
+  /// nothing done, where the full call is needed. A caller can so hold a lock that it must not wait under.
+  void* try_alloc(std::size_t bytes, cudaStream_t stream);
+  bool try_free(void* block, cudaStream_t stream) noexcept;
+
   void set_shortage_handler(shortage_handler_t handler);
+  /// Replaces `limit` for device memory, as if the device were that large. A pool that is over it keeps what
+  /// it has until a trim or a shortage.
+  void set_device_limit(std::size_t bytes);
+  /// The observer first hears of the chunks that are held already.
+  void set_chunk_observer(chunk_observer_t observer);
 
  private:
   struct state_t;
