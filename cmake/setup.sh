@@ -104,6 +104,33 @@ want_peers() {
   [[ ! -d ${cccl[0]} ]] || peer_options=("-DGANTRY_CCCL_INCLUDE=${cccl[0]}" "-DGANTRY_RMM_WHEELS=$peers")
 }
 
+# fetch_torch RELEASE FOLDER: the headers and libraries of c10, from PyPI's wheel for any one Python.
+fetch_torch() {
+  say "fetching PyTorch $1 into $2"
+  rm -rf "$2.new"
+  "$toolchain/python/bin/pip" download --quiet --disable-pip-version-check --no-cache-dir --no-deps \
+    --only-binary :all: --python-version 3.12 --dest "$2.new" "torch==$1.*" &&
+    unzip -q -d "$2.new" "$2.new"/*.whl torch/version.py 'torch/lib/libc10*' 'torch/include/c10/*' \
+      'torch/include/torch/headeronly/*' &&
+    mv "$2.new/torch" "$2"
+  rm -rf "$2.new"
+}
+
+# Sets `torch_folders` to a CMake list with a folder for each release that the Python package supports.
+want_torch() {
+  need unzip=unzip
+  need_pip
+  local release folder folders=()
+  while read -r release; do
+    folders+=("$toolchain/torch/$release")
+    [[ -d ${folders[-1]} ]] || fetch_torch "$release" "${folders[-1]}" &
+  done < <(grep '^RELEASES' python/gantry/_build.py | grep -Eo '[0-9]+\.[0-9]+')
+  wait
+  for folder in "${folders[@]}"; do [[ -d $folder ]] || fail "could not fetch PyTorch ${folder##*/}"; done
+  # shellcheck disable=SC2034  # For .ci/torch.
+  torch_folders=$(IFS=';' && echo "${folders[*]}")
+}
+
 need_build_tools() {
   need g++=g++ ninja-build=ninja libboost-dev=boost/test/unit_test.hpp \
     libbenchmark-dev=benchmark/benchmark.h libcli11-dev=CLI/CLI.hpp libfmt-dev=fmt/format.h \

@@ -5,31 +5,25 @@ Run it with the build's `python` folder on PYTHONPATH.
 """
 
 import argparse
-import multiprocessing
 import random
 import statistics
 import sys
 import time
-import timeit
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.attention
-
-import gantry
+from allocators import ALLOCATORS, describe_machine, process_with
 
 WIDTH, HEADS, LAYERS = 512, 8, 4
 GRAPH_SHAPE = (32, 128)
-ALLOCATORS = ("default", "expandable", "gantry", "gantry kept")  # The last calls keep_stream.
 
 
 class Result(NamedTuple):
     losses: list[float]
     step_seconds: float
     peak_reserved: int
-    empty_seconds: float
-    side_empty_seconds: float
 
 
 def make_step() -> Callable[[Any], Any]:
@@ -69,27 +63,10 @@ def capture(step: Callable[[Any], Any], side: Any) -> Callable[[Any], Any]:
     return replay
 
 
-def choose(allocator: str) -> None:
-    if allocator.startswith("gantry"):
-        gantry.use_in_torch()
-    else:
-        torch._C._accelerator_setAllocatorSettings(f"expandable_segments:{allocator == 'expandable'}")
-
-
-def empty_seconds() -> float:
-    return (
-        statistics.median(timeit.repeat(lambda: torch.empty(1024, device="cuda"), number=1000, repeat=9))
-        / 1000
-    )
-
-
-def train(allocator: str, steps: int) -> Result:
-    choose(allocator)
+def train(steps: int) -> Result:
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("high")
     main, side = torch.cuda.current_stream(), torch.cuda.Stream()
-    if allocator == "gantry kept":
-        gantry.keep_stream(side)
     step = make_step()
     replay = capture(step, side)
     draw = random.Random(0)
@@ -109,18 +86,8 @@ def train(allocator: str, steps: int) -> Result:
         torch.cuda.synchronize()
         passes.append((time.perf_counter() - start) / steps)
 
-    if allocator.startswith("gantry"):
-        peak = gantry.stats().peak_reserved
-    else:
-        peak = torch.cuda.max_memory_reserved()
-        if any(segment["is_expandable"] for segment in torch.cuda.memory_snapshot()) != (
-            allocator == "expandable"
-        ):
-            raise RuntimeError(f"PyTorch did not switch to its {allocator} mode")
-    with torch.cuda.stream(side):
-        side_empty = empty_seconds()
     return Result(
-        torch.stack(losses).tolist(), statistics.median(passes[1:]), peak, empty_seconds(), side_empty
+        torch.stack(losses).tolist(), statistics.median(passes[1:]), torch.cuda.max_memory_reserved()
     )
 
 
@@ -131,25 +98,20 @@ def main() -> int:
     if steps < 1:
         parser.error("--steps must be at least 1")
 
-    print(
-        f"{'allocator':12}{'step':>10}{'peak reserved':>16}{'torch.empty':>14}{'on a side stream':>18}  loss"
-    )
+    print(f"{'allocator':12}{'step':>10}{'peak reserved':>16}  loss")
     results = []
     for allocator in ALLOCATORS:
-        with multiprocessing.get_context("fork").Pool(
-            1
-        ) as process:  # An allocator is chosen once in a process.
-            result = process.apply(train, (allocator, steps))
+        with process_with(allocator) as process:
+            result = process.submit(train, steps).result()
         results.append(result)
         print(
             f"{allocator:12}{result.step_seconds * 1e3:7.2f} ms{result.peak_reserved / 2**20:12.0f} MiB"
-            f"{result.empty_seconds * 1e6:11.2f} us{result.side_empty_seconds * 1e6:15.2f} us"
             f"  {result.losses[0]:.6f} to {result.losses[-1]:.6f}",
             flush=True,
         )
     equal = all(result.losses == results[0].losses for result in results)
     verdict = "the losses are equal" if equal else "THE LOSSES DIFFER"
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}: {verdict}")
+    print(f"{describe_machine()}: {verdict}")
     return 0 if equal else 1
 
 

@@ -3,12 +3,17 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
-#include "process_pool.hpp"
+#include <gantry/alloc/allocator.hpp>
+#include <gantry/context/device.hpp>
+
+#include "framework_pools.hpp"
 
 namespace {
 
-using gantry::detail::process_pool;
+using gantry::detail::client_t;
+using gantry::detail::process_pools;
 
 thread_local std::string last_error;
 
@@ -33,6 +38,21 @@ void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
 }
 
+/// Asking CUDA about an ordinal is left to the pool's first use.
+int ordinal(int device) { return device < 0 ? gantry::resolve_device(device) : device; }
+
+void sum_stats(const std::vector<int>& devices, gantry_stats_t* sums) {
+  require(sums != nullptr, "gantry: there is nowhere to put the figures");
+  *sums = {};
+  for (const int device : devices) {
+    const gantry::allocator_stats_t stats = process_pools().stats(device);
+    sums->live += stats.live;
+    sums->reserved += stats.reserved;
+    sums->peak_live += stats.peak_live;
+    sums->peak_reserved += stats.peak_reserved;
+  }
+}
+
 }  // namespace
 
 const char* gantry_last_error() { return last_error.c_str(); }
@@ -41,40 +61,33 @@ gantry_status_t gantry_alloc(void** block, size_t bytes, int device, void* strea
   return status_of([&] {
     require(block != nullptr, "gantry: gantry_alloc has nowhere to put the block");
     *block = nullptr;
-    *block = process_pool(device).alloc(bytes, static_cast<cudaStream_t>(stream));
+    *block = process_pools().alloc(bytes, {ordinal(device), static_cast<cudaStream_t>(stream)}, client_t::c);
   });
 }
 
 gantry_status_t gantry_free(void* block) {
-  return status_of([&] {
-    require(block == nullptr || (process_pool() != nullptr && process_pool()->free(block)),
-            "gantry: double free or foreign pointer in gantry_free");
-  });
+  return status_of([&] { process_pools().free(block, client_t::c); });
 }
 
 gantry_status_t gantry_record_stream(void* block, void* stream) {
   return status_of([&] {
-    require(block == nullptr || (process_pool() != nullptr &&
-                                 process_pool()->record_stream(block, static_cast<cudaStream_t>(stream))),
+    require(block == nullptr || process_pools().record_stream(block, static_cast<cudaStream_t>(stream)),
             "gantry: a stream can be recorded only for the start of a live block of the pool");
   });
 }
 
 gantry_status_t gantry_keep_stream(int device, void* stream) {
-  return status_of([&] { process_pool(device).keep_stream(static_cast<cudaStream_t>(stream)); });
+  return status_of([&] { process_pools().keep({ordinal(device), static_cast<cudaStream_t>(stream)}); });
 }
 
 gantry_status_t gantry_trim() {
-  return status_of([] {
-    if (process_pool() != nullptr) process_pool()->trim();
-  });
+  return status_of([] { process_pools().trim(); });
 }
 
 gantry_status_t gantry_stats(gantry_stats_t* stats) {
-  return status_of([&] {
-    require(stats != nullptr, "gantry: gantry_stats has nowhere to put the figures");
-    gantry::allocator_stats_t found;
-    if (process_pool() != nullptr) found = process_pool()->allocator().stats(gantry::memory_space_device);
-    *stats = {found.live, found.reserved, found.peak_live, found.peak_reserved};
-  });
+  return status_of([&] { sum_stats(process_pools().devices(), stats); });
+}
+
+gantry_status_t gantry_device_stats(int device, gantry_stats_t* stats) {
+  return status_of([&] { sum_stats({ordinal(device)}, stats); });
 }

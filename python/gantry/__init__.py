@@ -1,8 +1,8 @@
-"""Puts PyTorch and CuPy on one Gantry memory pool."""
+"""Puts PyTorch and CuPy on one Gantry memory pool for each GPU."""
 
 from typing import Any
 
-from gantry._cupy import use_in_cupy
+from gantry._cupy import drop_unused_streams, use_in_cupy
 from gantry._library import Stats, check, library, stats
 from gantry._torch import use_in_torch
 
@@ -12,27 +12,21 @@ _kept_streams: dict[int, object] = {}
 
 
 def trim() -> None:
-    """Gives back the memory that is neither live nor a graph's. It may wait for the device."""
+    """Gives back the memory that is neither live nor a graph's. It may wait for the devices."""
+    drop_unused_streams()
     check(library.gantry_trim())
 
 
 def keep_stream(stream: Any) -> None:
-    """Keeps a `torch.cuda.Stream` or a `cupy.cuda.Stream` for good, which spares each free on it an event."""
+    """Promises that a stream of PyTorch or CuPy is never destroyed, and holds it for good.
+
+    The pool then treats an external stream as it does the two libraries' own.
+    """
     if hasattr(stream, "cuda_stream"):
-        # Only a wrapped stream has its handle for an id.
-        handle, device, owned = (
-            stream.cuda_stream,
-            stream.device_index,
-            stream.stream_id != stream.cuda_stream,
-        )
+        handle, device = stream.cuda_stream, stream.device_index
     elif hasattr(stream, "ptr"):
         handle, device = stream.ptr, stream.device_id
-        owned = type(stream).__name__ != "ExternalStream"
     else:
         raise TypeError(f"gantry: expected a stream of PyTorch or CuPy, and got {type(stream).__name__}")
-    if handle == 0 or handle in _kept_streams:
-        return
-    if not owned:
-        raise ValueError("gantry: an external stream cannot be kept, since its owner may destroy it")
     check(library.gantry_keep_stream(device, handle))
-    _kept_streams[handle] = stream
+    _kept_streams[id(stream)] = stream

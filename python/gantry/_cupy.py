@@ -1,31 +1,64 @@
-import ctypes
+"""CuPy's C allocator hook, which is `cupy_hook.cpp` in the C library."""
 
-from gantry._library import check, library, stats
+import ctypes
+import functools
+import sys
+from typing import Any, NoReturn
+
+from gantry._library import PATH, stats
+
+OLDEST = (14, 1)  # An older one would not catch the hook's exceptions.
+LAST_BUILT_IN_HANDLE = 2
+
+# Calls through this hold the GIL.
+_library = ctypes.PyDLL(str(PATH))
+_library.gantry_cupy_open.argtypes = [ctypes.py_object] * 5
+_library.gantry_cupy_open.restype = ctypes.c_void_p
+_library.gantry_cupy_drop_unused_streams.argtypes = [ctypes.c_void_p]
+_library.gantry_cupy_drop_unused_streams.restype = None
+
+
+@functools.cache
+def _hook() -> int:
+    import cupy
+
+    def handle_of(stream: Any) -> int:
+        return int(stream.ptr)
+
+    def is_owned(stream: Any) -> bool:
+        """Whether the stream lives as long as this object does."""
+        is_wrapper = (
+            not isinstance(stream, cupy.cuda.Stream) or getattr(stream, "_foreign_stream_ref", 0) is not None
+        )
+        return not is_wrapper and stream.ptr > LAST_BUILT_IN_HANDLE
+
+    def fail(kind: str, message: str, size: int, device: int) -> NoReturn:
+        if kind == "memory":
+            raise cupy.cuda.memory.OutOfMemoryError(size, stats(device).reserved) from MemoryError(message)
+        raise (ValueError if kind == "refused" else RuntimeError)(message)
+
+    return int(
+        _library.gantry_cupy_open(cupy.cuda.get_current_stream, handle_of, is_owned, sys.getrefcount, fail)
+    )
 
 
 def use_in_cupy() -> None:
     """Makes the pool CuPy's allocator. Arrays that exist already keep the memory that they have."""
     import cupy
 
-    # CuPy's C allocator is told no stream, so this one is in Python, where it can ask.
-    streams: dict[int, object] = {}  # A stream must outlive its blocks.
-    gantry_free = library.gantry_free  # Arrays may outlive this module's globals.
-
-    def alloc(size: int, device: int) -> int:
-        stream = cupy.cuda.get_current_stream(device)
-        block = ctypes.c_size_t()
-        try:
-            check(library.gantry_alloc(ctypes.byref(block), size, device, stream.ptr))
-        except MemoryError as error:
-            raise cupy.cuda.memory.OutOfMemoryError(size, stats().reserved) from error
-        streams[block.value] = stream
-        return block.value
-
-    def free(block: int, _device: int) -> None:
-        stream = streams.pop(block)  # Before the free, after which another thread may get this address.
-        if status := gantry_free(block):
-            check(status)
-        del stream
-
-    cupy.cuda.set_allocator(cupy.cuda.PythonFunctionAllocator(alloc, free).malloc)
+    if tuple(map(int, cupy.__version__.split(".")[:2])) < OLDEST:
+        raise RuntimeError(
+            f"gantry: CuPy {cupy.__version__} is too old; install {OLDEST[0]}.{OLDEST[1]} or later"
+        )
+    alloc, free = (
+        ctypes.cast(function, ctypes.c_void_p).value
+        for function in (_library.gantry_cupy_alloc, _library.gantry_cupy_free)
+    )
+    cupy.cuda.set_allocator(cupy.cuda.CFunctionAllocator(_hook(), alloc, free, None).malloc)
     cupy.get_default_memory_pool().free_all_blocks()
+
+
+def drop_unused_streams() -> None:
+    """Lets CuPy destroy the streams that nothing but the pool still holds."""
+    if _hook.cache_info().currsize > 0:
+        _library.gantry_cupy_drop_unused_streams(_hook())

@@ -1,5 +1,7 @@
 """The C library that lies beside this file."""
 
+from __future__ import annotations
+
 import ctypes
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,7 @@ library.gantry_alloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int,
 library.gantry_free.argtypes = [ctypes.c_void_p]
 library.gantry_record_stream.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
 library.gantry_keep_stream.argtypes = [ctypes.c_int, ctypes.c_void_p]
+library.gantry_device_stats.argtypes = [ctypes.c_int, ctypes.c_void_p]
 
 ERRORS = {1: MemoryError, 2: ValueError}
 
@@ -30,7 +33,8 @@ class Stats(NamedTuple):
     peak_reserved: int
 
 
-def stats() -> Stats:
+def stats(device: int | None = None) -> Stats:
+    """The figures of one device's pool, or the sums of all devices' figures."""
     figures = (ctypes.c_size_t * len(Stats._fields))()
-    check(library.gantry_stats(figures))
+    check(library.gantry_stats(figures) if device is None else library.gantry_device_stats(device, figures))
     return Stats(*figures)

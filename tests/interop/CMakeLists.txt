@@ -4,7 +4,8 @@ gantry_test(interop.thrust SOURCES thrust.cu ON host gpu)
 gantry_test(interop.resources SOURCES resources.cpp LINK test_alloc_rig ON host gpu)
 if(TARGET gantry::c)
   target_sources(test_interop_resources PRIVATE frameworks.cpp)
-  target_link_libraries(test_interop_resources PRIVATE gantry_framework_pool)
+  target_include_directories(test_interop_resources PRIVATE ${PROJECT_SOURCE_DIR}/c/src)
+  target_link_libraries(test_interop_resources PRIVATE gantry::c)
 endif()
 
 # RMM brings a CCCL of its own, so this also runs resources.cpp on that.

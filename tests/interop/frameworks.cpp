@@ -1,51 +1,65 @@
-// PyTorch's rules, without PyTorch.
+// The rules that C, CuPy and PyTorch share, without any of them.
 
 #include "alloc/rig.hpp"
-#include "framework_pool.hpp"
+#include "framework_pools.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
+using detail::client_t;
+using detail::framework_pools_t;
 
 namespace {
 
-constexpr detail::framework_pool_t::graph_pool_id_t id{1, 0};
+struct test_neighbour_t : detail::neighbour_t {
+  void on_chunk(int device, const void* /*begin*/, std::size_t bytes, bool held) override {
+    reserved[device] += held ? bytes : -bytes;
+  }
+  void give_back() override { on_give_back(); }
+
+  std::map<int, std::size_t> reserved;
+  std::function<void()> on_give_back = [] {};
+};
 
 struct framework_t : rig_t {
-  std::size_t live() const { return pool->stats(memory_space_device).live; }
-
   void* written(unsigned char value, cudaStream_t stream, std::size_t bytes = mib) {
-    void* const block = framework.alloc(bytes, stream);
-    if (simulator && !device->is_capturing(stream)) simulator->claim(block, bytes, stream);
+    void* const block = pools.alloc(bytes, {0, stream}, client_t::c);
+    if (simulator) simulator->claim(block, bytes, stream);
     write(block, bytes, value, stream);
     return block;
   }
 
-  graph_t capture_in_pool(const std::function<void()>& work) {
-    framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
-    graph_t graph = capture(main, work);
-    framework.end_capture(id);
-    return graph;
-  }
+  void free(void* block) { pools.free(block, client_t::c); }
 
-  /// PyTorch neither ends nor releases such a capture.
-  void fail_in_pool(bool allocates) {
-    framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
-    capture(main, [&] {
-      if (allocates) framework.free(written(1, main, 4 * mib));
-    });
-  }
-
-  bool trims_to_nothing() {
-    return eventually([&] {
-      framework.trim();
-      return pool->stats(memory_space_device).reserved == 0;
-    });
-  }
-
+  test_neighbour_t neighbour;
   std::shared_ptr<pool_t> pool = std::make_shared<pool_t>(pool_options_t{.limit = 16 * mib}, device);
-  detail::framework_pool_t framework{pool, device};
+  std::shared_ptr<sim::device_t> second =
+      std::make_shared<sim::device_t>(sim::device_options_t{.ordinal = 1});
   stream_t main{*this, *pool};
   stream_t side{*this, *pool, false};
+  framework_pools_t pools{[this](int ordinal) -> framework_pools_t::parts_t {
+    if (ordinal > 1) throw std::runtime_error("no such device");
+    if (ordinal == 1) return {std::make_shared<pool_t>(pool_options_t{}, second), second};
+    return {pool, device};
+  }};
+};
+
+/// A second device whose streams keep time with the first's, so that a race between the two shows.
+struct linked_device_t : sim::device_t {
+  explicit linked_device_t(sim::device_t& other) : device_t({.ordinal = 1}), first(other) {}
+
+  cudaStream_t create_stream() override { return first.create_foreign_stream(); }
+  void destroy_stream(cudaStream_t stream) noexcept override { first.destroy_stream(stream); }
+  cudaEvent_t create_event() override { return first.create_event_for(legacy); }
+  void destroy_event(cudaEvent_t event) noexcept override { first.destroy_event(event); }
+  bool record(cudaEvent_t event, cudaStream_t stream) override {
+    return first.record(event, stream == cudaStreamLegacy ? legacy : stream);
+  }
+  bool enqueue_wait(cudaStream_t stream, cudaEvent_t event) override {
+    return first.enqueue_wait(stream, event);
+  }
+
+  sim::device_t& first;
+  cudaStream_t legacy = first.create_foreign_stream();
 };
 
 }  // namespace
@@ -56,152 +70,128 @@ BOOST_AUTO_TEST_CASE(a_recorded_stream_counts_up_to_the_free) {
   void* const result = written(0, main);
   void* const source = written(1, main);
   finish();
-  BOOST_TEST(framework.record_stream(source, side));
+  BOOST_TEST(pools.record_stream(source, side));
   stall(side);
   copy(result, source, mib, side);  // After the call, as PyTorch allows.
-  BOOST_TEST(framework.free(source));
+  free(source);
   written(2, main);
   device->synchronize(main);
   finish();
   BOOST_TEST(holds(result, mib, 1, main));
 }
 
-BOOST_AUTO_TEST_CASE(a_graph_reuses_its_own_temporaries_and_nothing_else_does) {
-  void* const result = written(0, main);
+BOOST_AUTO_TEST_CASE(a_trim_waits_for_a_stream_that_was_not_recorded) {
+  void* const result = written(0, main, 2 * mib);
+  void* const source = written(1, main, 4 * mib);
   finish();
-  graph_t graph = capture_in_pool([&] {
-    for (unsigned char step = 1; step <= 100; ++step) {  // Their sum is far over the limit.
-      void* const temporary = written(step, main);
-      copy(result, temporary, mib, main);
-      framework.free(temporary);
-    }
-  });
-  void* const bystander = written(255, main);
-  graph(main);
-  BOOST_TEST(holds(result, mib, 100, main));
-  BOOST_TEST(holds(bystander, mib, 255, main));
-  BOOST_TEST(live() == 3 * mib);
-
-  graph(side);
-  graph = {};
-  framework.release_graph(id);
-  BOOST_TEST(live() == 2 * mib);
-  BOOST_TEST(holds(written(7, main), mib, 7, main));
-}
-
-BOOST_AUTO_TEST_CASE(a_captured_block_is_reused_only_if_it_fits_and_no_other_stream_has_it) {
-  const graph_t graph = capture_in_pool([&] {
-    void* const first = written(1, main);
-    framework.free(first);
-    BOOST_TEST(written(2, main, mib / 4) != first);
-    BOOST_TEST(written(2, main, mib + 1) != first);
-    BOOST_TEST(written(2, main, mib / 2) == first);
-    framework.record_stream(first, side);
-    framework.free(first);
-    BOOST_TEST(written(3, main) != first);
-  });
-}
-
-BOOST_AUTO_TEST_CASE(a_shared_pool_lasts_until_its_last_graph_is_idle) {
-  void* const result = written(0, main);
-  void* between = nullptr;
-  graph_t producer = capture_in_pool([&] { between = written(1, main, 8 * mib); });
-  graph_t consumer = capture_in_pool([&] { copy(result, between, mib, main); });
-  producer(main);
-  finish();
-  framework.free(between);
-  producer = {};
-  framework.release_graph(id);
-  framework.trim();
-  BOOST_CHECK_THROW(framework.alloc(8 * mib, main), out_of_memory_t);
-
   stall(side);
-  consumer(side);
-  consumer = {};
-  framework.release_graph(id);
-  written(2, main, 8 * mib);
+  copy(result, source, mib, side);
+  free(source);
+  pools.trim();
+  BOOST_TEST(pools.stats(0).reserved == 2 * mib);
+  BOOST_TEST(holds(result, mib, 1, side));
+}
+
+BOOST_AUTO_TEST_CASE(each_device_has_its_own_pool, *host_only()) {
+  void* const here = written(1, nullptr);
+  void* const there = pools.alloc(64 * mib, {1, nullptr}, client_t::c);
+  second->claim(there, 64 * mib, cudaStreamLegacy);
+  const auto live = [&](int ordinal) { return pools.stats(ordinal).live; };
+  BOOST_TEST(live(0) == mib);
+  BOOST_TEST(live(1) == 64 * mib);
+  free(there);
+  BOOST_TEST(live(0) == mib);
+  BOOST_TEST(live(1) == 0);
+  free(here);
+  pools.trim();
+  BOOST_TEST(second->free_bytes() == second->total_bytes());
+  BOOST_TEST(device->free_bytes() == device->total_bytes());
+  BOOST_TEST(second->faults().empty());
+  BOOST_CHECK_EXCEPTION(pools.alloc(1, {2, nullptr}, client_t::c), std::runtime_error,
+                        says("no such device"));
+}
+
+BOOST_AUTO_TEST_CASE(the_default_stream_of_another_device_can_be_recorded, *host_only()) {
+  const auto linked = std::make_shared<linked_device_t>(*simulator);
+  second = linked;
+  void* const block = written(1, nullptr);
   finish();
-  BOOST_TEST(holds(result, mib, 1, main));
+  pools.record_stream(block, nullptr, 1);
+  write(block, mib, 2, linked->legacy);
+  free(block);
+  for (int i = 0; i < 15; ++i) BOOST_TEST(written(3, nullptr) != block);
+  BOOST_TEST(written(3, nullptr) == block);  // Behind a wait, which the simulator checks.
+  simulator->synchronize(linked->legacy);
+  simulator->destroy_stream(linked->legacy);
 }
 
-BOOST_AUTO_TEST_CASE(any_stream_may_read_an_output_that_outlives_its_graph, *host_only()) {
-  for (cudaStream_t reader : std::initializer_list<cudaStream_t>{cudaStreamLegacy, side}) {
-    void* const result = written(0, main);
-    void* output = nullptr;
-    graph_t graph = capture_in_pool([&] { output = written(1, main, 8 * mib); });
-    graph(main);
-    graph = {};
-    framework.release_graph(id);
-    finish();
-    stall(reader);
-    copy(result, output, mib, reader);  // PyTorch asks for no record_stream here.
-    framework.free(output);
-    framework.free(written(2, main, 8 * mib));
-    finish();
-    BOOST_TEST(holds(result, mib, 1, main));
+BOOST_AUTO_TEST_CASE(a_kept_stream_frees_with_no_event, *host_only()) {
+  const auto events = [&] {
+    free(written(1, side));
+    return calls_of(*this, [&] { free(written(1, side)); })["record"];
+  };
+  BOOST_TEST(events() == 1);
+  pools.keep({0, side});
+  BOOST_TEST(events() == 0);
+}
+
+BOOST_AUTO_TEST_CASE(small_blocks_do_not_split_large_ranges, *host_only()) {
+  std::vector<void*> survivors{written(1, nullptr, 1)};
+  for (const std::size_t size : {6 * mib, 3 * mib, 9 * mib}) {
+    void* const large = written(1, nullptr, size);
+    survivors.push_back(written(1, nullptr, 1));
+    free(large);
   }
+  BOOST_TEST(pools.stats(0).live == 4 * 512);
+  BOOST_TEST(calls_of(*this, [&] { free(written(1, nullptr, 14 * mib)); })["unmap"] == 0);
+  for (void* const block : survivors) free(block);
+  written(1, nullptr, 16 * mib);  // Their slab comes back in a shortage.
 }
 
-BOOST_AUTO_TEST_CASE(a_trim_leaves_a_capture_alone) {
-  void* const older = written(1, side);
-  void* block = nullptr;
-  framework.begin_capture(id, [](cudaStream_t /*stream*/) { return true; });
-  const graph_t graph = capture(side, [&] {
-    framework.free(older);
-    framework.trim();
-    block = written(2, side);
-  });
-  framework.end_capture(id);
-  graph(side);
-  BOOST_TEST(holds(block, mib, 2, side));
+BOOST_AUTO_TEST_CASE(a_caller_is_warned_before_any_wait, *host_only()) {
+  int warnings = 0;
+  const auto warn = [&] { ++warnings; };
+  for (int i = 0; i < 3; ++i)
+    pools.free(pools.alloc(mib, {0, nullptr}, client_t::c, {}, warn), client_t::c, warn);
+  BOOST_TEST(warnings == 1);
+  void* const block = written(1, nullptr);
+  pools.record_stream(block, side);
+  pools.free(block, client_t::c, warn);
+  BOOST_TEST(warnings == 2);
 }
 
-BOOST_AUTO_TEST_CASE(a_capture_that_is_never_ended_holds_nothing) {
-  fail_in_pool(true);
-  BOOST_TEST(trims_to_nothing());
+BOOST_AUTO_TEST_CASE(the_neighbour_hears_of_every_chunk) {
+  void* const earlier = written(1, main, 4 * mib);
+  pools.set_neighbour(neighbour);
+  BOOST_TEST(neighbour.reserved[0] == 4 * mib);
+  void* const later = written(1, main, 8 * mib);
+  pools.alloc(2 * mib, {1, nullptr}, client_t::c);
+  BOOST_TEST(neighbour.reserved[0] == 12 * mib);
+  BOOST_TEST(neighbour.reserved[1] == 2 * mib);
+  free(earlier);
+  free(later);
+  pools.trim();
+  BOOST_TEST(neighbour.reserved[0] == 0);
 }
 
-BOOST_AUTO_TEST_CASE(a_failed_capture_does_not_hold_a_shared_pool, *host_only()) {
-  for (const bool allocates : {true, false}) {
-    for (const bool fails_first : {true, false}) {
-      BOOST_TEST_INFO_SCOPE("allocates " << allocates << ", fails first " << fails_first);
-      framework_t rig;
-      if (fails_first) rig.fail_in_pool(allocates);
-      graph_t graph = rig.capture_in_pool([&] { rig.framework.free(rig.written(1, rig.main)); });
-      if (!fails_first) rig.fail_in_pool(allocates);
-      rig.framework.trim();
-      BOOST_TEST(rig.live() >= mib);  // The graph that lives still holds the pool.
-      graph = {};
-      rig.framework.release_graph(id);
-      BOOST_TEST(rig.trims_to_nothing());
-    }
-  }
-}
-
-BOOST_AUTO_TEST_CASE(a_failed_capture_is_dropped_though_another_thread_has_used_its_pool, *host_only()) {
-  fail_in_pool(true);
-  in_threads(1, [&](unsigned /*thread*/) {
-    capture_in_pool([&] { framework.free(written(1, main)); });
-    framework.release_graph(id);
-  });
-  BOOST_TEST(trims_to_nothing());
-}
-
-BOOST_AUTO_TEST_CASE(a_shortage_handler_may_free) {
-  void* const cached = written(1, main, 12 * mib);
-  pool->set_shortage_handler(
-      [&](memory_space_t, const memory_shortage_t&) { return framework.free(cached); });
-  BOOST_TEST(holds(written(2, main, 12 * mib), 12 * mib, 2, main));
+BOOST_AUTO_TEST_CASE(a_shortage_asks_the_neighbour) {
+  pools.set_neighbour(neighbour);
+  pools.set_limit(0, 4 * mib);
+  BOOST_CHECK_THROW(written(1, main, 32 * mib), out_of_memory_t);
+  neighbour.on_give_back = [&] { pools.set_limit(0, 32 * mib); };
+  BOOST_TEST(holds(written(2, main, 32 * mib), 32 * mib, 2, main));
 }
 
 BOOST_AUTO_TEST_CASE(bad_calls_are_refused) {
-  BOOST_CHECK_EXCEPTION(framework.alloc(1, cudaStreamPerThread), std::invalid_argument, says("per-thread"));
-  BOOST_CHECK_EXCEPTION(framework.keep_stream(cudaStreamPerThread), std::invalid_argument,
+  BOOST_CHECK_EXCEPTION(pools.alloc(1, {0, cudaStreamPerThread}, client_t::c), std::invalid_argument,
                         says("per-thread"));
-  void* const block = framework.alloc(1, nullptr);
-  BOOST_TEST(framework.free(block));
-  BOOST_TEST(!framework.free(block));
-  BOOST_TEST(!framework.record_stream(block, side));
+  BOOST_CHECK_EXCEPTION(pools.keep({0, cudaStreamPerThread}), std::invalid_argument, says("per-thread"));
+  BOOST_CHECK_THROW(pools.alloc(SIZE_MAX, {0, nullptr}, client_t::c), out_of_memory_t);
+  void* const block = pools.alloc(1, {0, nullptr}, client_t::c);
+  BOOST_CHECK_EXCEPTION(pools.free(block, client_t::cupy), std::invalid_argument, says("foreign"));
+  free(block);
+  BOOST_CHECK_EXCEPTION(free(block), std::invalid_argument, says("double free"));
+  BOOST_TEST(!pools.record_stream(block, side));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

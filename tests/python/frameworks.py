@@ -1,15 +1,20 @@
 """PyTorch and CuPy on the pool. A sleeping stream makes each race repeatable."""
 
-import functools
 import gc
+import pickle
 import re
-import time
+import tempfile
+import threading
 import unittest
+import warnings
 import weakref
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import cupy
 import torch
+import torch.multiprocessing
+from torch.cuda import _memory_viz
 
 import gantry
 
@@ -30,6 +35,11 @@ def sleep():
 def holds(tensor, value):
     torch.cuda.synchronize()
     return bool((tensor.cpu() == value).all())
+
+
+def add_one(tensor):
+    tensor.add_(1)
+    torch.cuda.synchronize()
 
 
 class Case(unittest.TestCase):
@@ -61,22 +71,34 @@ class Torch(Case):
     def test_a_graph_reuses_its_temporaries_and_keeps_them_to_itself(self):
         x, graph = full(0, 16), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            before = gantry.stats().live
+            before = torch.cuda.memory_reserved()
             y = x
             for _ in range(50):
                 y = y + 1
             torch.cuda.empty_cache()
-        self.assertEqual(gantry.stats().live - before, 32 * MIB)
+        self.assertEqual(torch.cuda.memory_reserved() - before, 32 * MIB)
         others = [full(255, 16) for _ in range(8)]
         graph.replay()
         self.assertTrue(holds(y, 50) and all(holds(other, 255) for other in others))
 
         del graph, y, others
-        time.sleep(0.05)  # CUDA tells of a graph's end from a thread of its own.
-        reserved = gantry.stats().reserved
-        torch.cuda.empty_cache()
-        self.assertLessEqual(gantry.stats().live, before)
-        self.assertLess(gantry.stats().reserved, reserved - 64 * MIB)
+        gantry.trim()
+        self.assertLessEqual(torch.cuda.memory_reserved(), before)
+
+    def test_a_capture_may_free_older_blocks_and_trim(self):
+        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        with torch.cuda.stream(side):
+            x = full(1)
+        spare = full(0, 256)
+        with torch.cuda.graph(graph, stream=side):
+            y = x + 1
+            del x, spare
+            torch.cuda.empty_cache()
+        with torch.cuda.stream(side):
+            others = [full(7) for _ in range(8)]
+        torch.cuda.synchronize()
+        graph.replay()
+        self.assertTrue(holds(y, 2) and holds(others[0], 7))
 
     def test_a_graph_with_a_side_branch(self):
         x, side, graph = full(1), torch.cuda.Stream(), torch.cuda.CUDAGraph()
@@ -102,63 +124,125 @@ class Torch(Case):
         first.replay()
         del first, between
         torch.cuda.synchronize()
-        time.sleep(0.05)
         torch.cuda.empty_cache()
         others = [full(7, 64) for _ in range(4)]
         second.replay()
         self.assertTrue(holds(result, 2) and holds(others[0], 7))
 
-    def test_a_failed_capture_leaves_nothing_behind(self):
-        torch.cuda.empty_cache()
-        before, graph = gantry.stats(), torch.cuda.CUDAGraph()
-        with torch.cuda.stream(torch.cuda.Stream()), self.assertRaisesRegex(RuntimeError, "capture"):
-            graph.capture_begin()
-            try:
-                full(1, 256)[0].item()
-            finally:
-                graph.capture_end()
-        time.sleep(0.05)
-        torch.cuda.empty_cache()
-        self.assertLess(gantry.stats().reserved, before.reserved + 64 * MIB)
-
-    def test_running_out_is_an_error_that_can_be_caught(self):
-        with self.assertRaisesRegex(RuntimeError, r"CUDA out of memory\..*reserved"):
+    def test_running_out_is_pytorchs_error(self):
+        failures = torch.cuda.memory_stats()["num_ooms"]
+        with self.assertRaisesRegex(torch.OutOfMemoryError, r"CUDA out of memory\..*reserved"):
             torch.empty(1 << 42, dtype=torch.uint8, device="cuda")
+        self.assertEqual(torch.cuda.memory_stats()["num_ooms"], failures + 1)
         self.assertTrue(holds(full(3), 3))
 
-    def test_what_cannot_be_honoured_is_refused(self):
-        with self.assertRaisesRegex(RuntimeError, "cannot cap"):
-            torch.cuda.set_per_process_memory_fraction(0.5)
-        with self.assertRaisesRegex(RuntimeError, "before PyTorch first uses CUDA"):
-            gantry.use_in_torch.__wrapped__()
-        checkpoint = functools.partial(torch._C._cuda_getCheckpointState, 0, (0, 1))  # For reduce-overhead.
-        for call in (
-            checkpoint,
-            torch.cuda.MemPool,
-            torch.cuda.memory_stats,
-            full(0).untyped_storage()._share_cuda_,
-        ):
-            with self.subTest(call), self.assertRaisesRegex(RuntimeError, "does not (yet )?support"):
-                call()
+    def test_the_fraction_caps_the_pool_and_a_capture_makes_room(self):
+        torch.cuda.empty_cache()
+        cap = torch.cuda.memory_reserved() + 1024 * MIB
+        torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
+        self.addCleanup(torch.cuda.set_per_process_memory_fraction, 1.0)
+        torch.cuda.reset_peak_memory_stats()
+        with self.assertRaisesRegex(torch.OutOfMemoryError, "allowed"):
+            full(1, 1500)
+        full(1, 900)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph.capture_begin()
+            result = full(2, 900)[:8].clone()
+            graph.capture_end()
+        graph.replay()
+        self.assertTrue(holds(result, 2))
+        del graph, result
+        self.assertTrue(holds(full(3, 900)[:8], 3))
+        self.assertLessEqual(torch.cuda.max_memory_reserved(), cap)
 
-    def test_cudnn_convolves_but_does_not_benchmark(self):
+    def test_statistics_and_their_resets(self):
+        self.assertEqual(torch.cuda.get_allocator_backend(), "gantry")
+        for module in (torch.cuda, torch.accelerator):
+            with self.subTest(module.__name__):
+                module.empty_cache()
+                module.reset_peak_memory_stats()
+                module.reset_accumulated_memory_stats()
+                allocated, reserved = module.memory_allocated(), module.memory_reserved()
+                x = full(1, 200)
+                self.assertEqual(module.memory_allocated(), allocated + 200 * MIB)
+                del x
+                module.empty_cache()
+                self.assertEqual(module.max_memory_allocated(), allocated + 200 * MIB)
+                self.assertEqual(module.memory_stats()["allocated_bytes.all.freed"], 200 * MIB)
+                self.assertLessEqual(module.memory_reserved(), reserved)
+                self.assertGreater(module.max_memory_reserved(), reserved)
+        self.assertRegex(torch.cuda.memory_summary(), r"Allocated memory .* 204800 KiB \| 204800 KiB")
+
+    def test_a_snapshot_has_stacks_and_its_viewer_reads_it(self):
+        torch.cuda.empty_cache()
+        torch.cuda.memory._record_memory_history(stacks="python")
+        self.addCleanup(torch.cuda.memory._record_memory_history, None)
+        x, pool = full(1, 300), torch.cuda.MemPool()
+        with torch.cuda.use_mem_pool(pool):
+            y = full(2, 5)
+        full(3, 7)
+        with tempfile.NamedTemporaryFile() as file:
+            torch.cuda.memory._dump_snapshot(file.name)
+            snapshot = pickle.load(file)
+        blocks = {block["address"]: block for each in snapshot["segments"] for block in each["blocks"]}
+        for tensor in (x, y):
+            self.assertEqual(blocks[tensor.data_ptr()]["frames"][0]["name"], "full")
+        sizes = [event["size"] // MIB for event in snapshot["device_traces"][0] if event["action"] == "alloc"]
+        self.assertEqual(sizes, [300, 5, 7])
+        self.assertEqual(
+            sum(each["total_size"] for each in snapshot["segments"]), torch.cuda.memory_reserved()
+        )
+        self.assertIn("total_reserved", _memory_viz.segsum(snapshot))
+        self.assertIn("300.0MiB", _memory_viz.trace(snapshot))
+
+    def test_the_profiler_sees_memory(self):
+        with torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+        ) as run:
+            full(1, 3)
+        usage = {event.key: event.device_memory_usage for event in run.key_averages()}
+        self.assertEqual(usage["aten::full"], 3 * MIB)
+
+    def test_another_process_opens_what_a_mempool_holds(self):
+        with self.assertRaisesRegex(RuntimeError, "use_mem_pool"):
+            ForkingPickler.dumps(full(1))
+        pool = torch.cuda.MemPool()
+        with torch.cuda.use_mem_pool(pool):
+            x = full(1)
+        self.assertEqual(len(pool.snapshot()), 1)
+        child = torch.multiprocessing.get_context("spawn").Process(target=add_one, args=(x,))
+        child.start()
+        child.join()
+        self.assertTrue(holds(x, 2))
+
+    def test_cudnn_benchmarks(self):
         image, weights = torch.ones(1, 8, 9, 9, device="cuda"), torch.ones(8, 8, 3, 3, device="cuda")
-        with (
-            torch.backends.cudnn.flags(enabled=True, benchmark=True),
-            self.assertRaisesRegex(RuntimeError, "cacheInfo"),
-        ):
-            torch.conv2d(image, weights)
-        self.assertTrue(holds(torch.conv2d(image, weights), 72))
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            self.assertTrue(holds(torch.conv2d(image, weights).round(), 72))
 
-    def test_only_an_owned_stream_can_be_kept(self):
-        borrowed = cupy.cuda.Stream()
-        for wrapper in (torch.cuda.ExternalStream, cupy.cuda.ExternalStream):
-            with self.assertRaisesRegex(ValueError, "external"):
-                gantry.keep_stream(wrapper(borrowed.ptr))
-        side = torch.cuda.Stream()
-        gantry.keep_stream(side)
-        with torch.cuda.stream(side):
-            self.assertTrue(holds(full(5), 5))
+    def test_empty_and_raw_blocks(self):
+        before, x = torch.cuda.memory_allocated(), torch.empty(0, device="cuda")
+        x.record_stream(torch.cuda.Stream())
+        self.assertEqual((x.data_ptr(), torch.cuda.memory_allocated()), (0, before))
+        raw = torch.cuda.caching_allocator_alloc(1000)
+        self.assertTrue(holds(x.resize_(8).fill_(4), 4))
+        self.assertEqual(torch.cuda.memory_allocated(), before + 1024 + 512)
+        torch.cuda.caching_allocator_delete(raw)
+
+    def test_an_external_stream_is_pooled_only_if_it_is_kept(self):
+        for is_kept in (True, False):
+            handle, before = cupy.cuda.runtime.streamCreate(), gantry.stats().live
+            stream = torch.cuda.ExternalStream(handle)
+            if is_kept:
+                gantry.keep_stream(stream)
+            with torch.cuda.stream(stream):
+                x = full(5)
+            if not is_kept:
+                cupy.cuda.runtime.streamDestroy(handle)
+            self.assertEqual(gantry.stats().live - before, MIB if is_kept else 0)
+            self.assertTrue(holds(x, 5))
+            del x
 
 
 class CuPy(Case):
@@ -190,9 +274,46 @@ class CuPy(Case):
         with Stream() as side:
             array = cupy.empty(8)
         side = weakref.ref(side)
+        gantry.trim()
         self.assertIsNotNone(side())
         del array
+        with Stream():  # A new stream makes the pool look over the old ones.
+            cupy.empty(8)
         self.assertIsNone(side())
+
+    def test_a_wrapped_stream_is_not_touched_once_its_blocks_are_freed(self):
+        class Foreign:
+            handle = cupy.cuda.runtime.streamCreate()
+
+            def __cuda_stream__(self):
+                return 0, self.handle
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            wrappers = [cupy.cuda.Stream.from_external(Foreign()), cupy.cuda.ExternalStream(Foreign.handle)]
+        for wrapper in wrappers:
+            with wrapper:
+                cupy.ones(64 * MIB, cupy.uint8)
+        cupy.cuda.runtime.streamDestroy(Foreign.handle)
+        gantry.trim()
+        self.assertTrue(holds(full(1, 256), 1))
+
+    def test_a_wait_in_the_pool_lets_python_callbacks_run(self):
+        torch.cuda.empty_cache()
+        cap = torch.cuda.memory_reserved() + 512 * MIB
+        torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
+        self.addCleanup(torch.cuda.set_per_process_memory_fraction, 1.0)
+        called = threading.Event()
+        with cupy.cuda.Stream(non_blocking=True) as side:
+            first, second = (cupy.empty(250 * MIB, cupy.uint8) for _ in range(2))
+            with torch.cuda.stream(torch.cuda.ExternalStream(side.ptr)):
+                sleep()
+            side.launch_host_func(threading.Event.set, called)
+            del first
+            with self.assertRaises(cupy.cuda.memory.OutOfMemoryError):
+                cupy.empty(400 * MIB, cupy.uint8)
+        self.assertTrue(called.is_set())
+        del second
 
     def test_a_graph_keeps_its_temporaries(self):
         x = cupy.ones(MIB, cupy.uint8)
@@ -220,4 +341,5 @@ class Manual(Case):
         exec("\n".join(snippets), {})  # noqa: S102
 
 
-unittest.main()
+if __name__ == "__main__":
+    unittest.main()

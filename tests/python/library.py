@@ -20,6 +20,8 @@ class WithNoGpu(unittest.TestCase):
         with self.assertRaisesRegex(RuntimeError, "driver|device"):
             check(library.gantry_alloc(ctypes.byref(block), 1, 0, None))
         self.assertIsNone(block.value)
+        with self.assertRaisesRegex(RuntimeError, "driver|device"):
+            gantry.stats(1)
 
     def test_bad_arguments_are_refused(self):
         check(library.gantry_free(None))

@@ -4,6 +4,7 @@ import importlib.util
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 missing = [name for name in ("torch", "cupy") if importlib.util.find_spec(name) is None]
 # In a process of its own, since the script may fork.
@@ -15,4 +16,5 @@ if missing:
     sys.exit(77)
 
 del sys.argv[0]
+sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
 runpy.run_path(sys.argv[0], run_name="__main__")

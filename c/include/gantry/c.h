@@ -1,8 +1,8 @@
 #pragma once
 
-/* A Gantry pool for C, and for any language that can call C. It is the device's `shared_pool`. A process uses
- * one device: the first that it names. Every call is thread-safe. A stream is a cudaStream_t, and null is the
- * legacy stream. cudaStreamPerThread is refused. */
+/* Gantry's pools for C, and for any language that can call C: each device's `shared_pool`. Every call is
+ * thread-safe. A device is an ordinal, or -1 for the current one. A stream is a cudaStream_t, and null is the
+ * legacy stream of the block's device. cudaStreamPerThread is refused. */
 
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
 #include <stddef.h>
@@ -42,11 +42,14 @@ gantry_status_t gantry_record_stream(void* block, void* stream);
 /* Promises that `stream` is never destroyed, which spares each free on it an event. */
 gantry_status_t gantry_keep_stream(int device, void* stream);
 
-/* Gives back the memory that is neither live nor a graph's. It may wait for the device. */
+/* Gives back the memory that is neither live nor a graph's, on every device. It may wait for them. */
 gantry_status_t gantry_trim(void);
 
-/* All zeros before the pool's first use. */
+/* The sums of all devices' figures. All zeros before the first use. */
 gantry_status_t gantry_stats(gantry_stats_t* stats);
+
+/* One device's figures. */
+gantry_status_t gantry_device_stats(int device, gantry_stats_t* stats);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <c10/cuda/CUDACachingAllocator.h>
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <mutex>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "framework_pools.hpp"
+#include "ledger.hpp"
+#include "routes.hpp"
+
+namespace gantry::torch {
+
+/// Shares one device between its pool and the native allocator: which of them serves a request, the memory
+/// fraction that caps their sum, and what happens when either runs out. Thread-safe.
+class device_t {
+ public:
+  using native_t = ledger_t::native_t;
+  using observer_t = c10::cuda::CUDACachingAllocator::OutOfMemoryObserver;
+
+  device_t(c10::DeviceIndex index, detail::framework_pools_t& pools, native_t& native, history_t& history)
+      : ledger(index, native, history), index_(index), pools_(pools), native_(native), history_(history) {}
+
+  /// Whether the pool serves `stream` now. It takes none that may be destroyed before its blocks are freed,
+  /// which PyTorch allows, since it would touch the stream then. PyTorch never destroys those that it made.
+  bool is_pooled(cudaStream_t stream, bool is_pytorchs) {
+    if (routes.claims(stream)) return false;
+    if (stream == nullptr) return true;
+    if (is_pytorchs) pools_.keep({index_, stream});
+    return is_pytorchs || pools_.is_kept({index_, stream});
+  }
+
+  void* alloc_pooled(std::size_t bytes, cudaStream_t stream) {
+    const context_ptr_t context = history_.gather(RecordContext::STATE);
+    if (is_behind_) catch_up();
+    void* address = nullptr;
+    try {
+      address = pools_.alloc(bytes, {index_, stream}, detail::client_t::torch, context);
+    } catch (const std::bad_alloc& error) {
+      ledger.with_statistics(&statistics_t::count_retry);
+      if (!has_lenders()) fail(bytes, stream, error.what());
+      return alloc_native(bytes, stream);
+    }
+    ledger.on_alloc(address, bytes, stream, context);
+    return address;
+  }
+
+  void* alloc_native(std::size_t bytes, cudaStream_t stream) {
+    if (void* const address = try_native(bytes, stream)) return address;
+    pools_.trim(index_);
+    if (void* const address = try_native(bytes, stream)) return address;
+    fail(bytes, stream,
+         "The request went to PyTorch's own allocator, which serves graphs, MemPools and external streams");
+  }
+
+  void free(const detail::framework_block_t& block) {
+    if (is_behind_) catch_up();
+    ledger.on_free(block);
+    pools_.release(block);
+  }
+
+  /// Says that the native allocator may have changed. The statistics catch up before the pool next does.
+  void fall_behind() { is_behind_.store(true, std::memory_order_release); }
+
+  /// Brings the statistics up to date with the native allocator, and leaves the pool the rest of the cap.
+  void catch_up() {
+    is_behind_ = false;
+    ledger.follow_native();
+    if (fraction_ == 1) return;
+    const std::size_t allowed = allowed_bytes();
+    pools_.set_limit(index_,
+                     allowed - std::min(allowed, ledger.with_statistics(&statistics_t::native_reserved)));
+  }
+
+  DeviceStats statistics() {
+    catch_up();
+    return ledger.with_statistics(&statistics_t::total);
+  }
+
+  double fraction() const { return fraction_; }
+
+  void set_fraction(double fraction) {
+    if (fraction_.exchange(fraction) < 1 && fraction == 1)
+      pools_.set_limit(index_, std::numeric_limits<std::size_t>::max());
+    catch_up();
+  }
+
+  /// A lender is a `MemPool` whose free blocks serve any request that would otherwise fail.
+  void set_lender(c10::MempoolId_t id, bool lends) {
+    const std::scoped_lock lock(mutex_);
+    if (lends) {
+      lenders_.insert(id);
+    } else {
+      lenders_.erase(id);
+    }
+  }
+
+  void attach(observer_t observer) {
+    const std::scoped_lock lock(mutex_);
+    observers_.push_back(std::move(observer));
+  }
+
+  ledger_t ledger;
+  routes_t routes;
+
+ private:
+  bool has_lenders() {
+    const std::scoped_lock lock(mutex_);
+    return !lenders_.empty();
+  }
+
+  std::size_t allowed_bytes() {
+    return static_cast<std::size_t>(fraction_ * static_cast<double>(pools_.total_bytes(index_)));
+  }
+
+  /// Null if it has run out.
+  void* try_native(std::size_t bytes, cudaStream_t stream) {
+    if (fraction_ < 1) {
+      const std::size_t pooled = ledger.with_statistics([](const statistics_t& statistics) {
+        return current(statistics.total().reserved_bytes) - statistics.native_reserved();
+      });
+      const double left =
+          fraction_ - static_cast<double>(pooled) / static_cast<double>(pools_.total_bytes(index_));
+      native_.setMemoryFraction(std::max(left, 0.0), index_);
+    }
+    void* address = nullptr;
+    try {
+      address = native_.raw_alloc_with_stream(bytes, stream);
+    } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): its figures lack the pool's.
+    }
+    address == nullptr || fraction_ < 1 ? catch_up() : fall_behind();
+    return address;
+  }
+
+  /// Libraries that retry with a smaller batch look for the first words of the message.
+  [[noreturn]] void fail(std::size_t bytes, cudaStream_t stream, std::string_view detail) {
+    using c10::CachingAllocator::format_size;
+    const auto [device_free, device_total] = native_.getMemoryInfo(index_);
+    ledger.on_failure(bytes, stream, device_free);
+    const DeviceStats now = statistics();
+    std::unique_lock lock(mutex_);
+    const std::vector<observer_t> observers = observers_;
+    lock.unlock();
+    for (const observer_t& observer : observers) observer(index_, bytes, allowed_bytes(), device_free);
+    C10_THROW_ERROR(OutOfMemoryError,
+                    c10::str("CUDA out of memory. Tried to allocate ", format_size(bytes), ". GPU ",
+                             int{index_}, " has a total capacity of ", format_size(device_total),
+                             " of which ", format_size(device_free), " is free. ",
+                             fraction_ < 1 ? format_size(allowed_bytes()) + " allowed; " : "", "PyTorch has ",
+                             format_size(current(now.allocated_bytes)), " allocated, of ",
+                             format_size(current(now.reserved_bytes)), " reserved. ", detail));
+  }
+
+  c10::DeviceIndex index_;
+  detail::framework_pools_t& pools_;
+  native_t& native_;
+  history_t& history_;
+  std::atomic<bool> is_behind_ = false;
+  std::atomic<double> fraction_ = 1;
+  std::mutex mutex_;
+  std::set<c10::MempoolId_t> lenders_;
+  std::vector<observer_t> observers_;
+};
+
+}  // namespace gantry::torch
