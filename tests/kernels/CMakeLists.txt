@@ -1,6 +1,7 @@
 foreach(name calls differential entry numbers searches segments shapes sorts state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
+target_include_directories(test_kernels_sorts PRIVATE ${PROJECT_SOURCE_DIR}/bench)  # For its distributions of keys.
 target_compile_definitions(test_kernels_numbers PRIVATE
   __CUDA_NO_HALF_OPERATORS__ __CUDA_NO_HALF_CONVERSIONS__ __CUDA_NO_HALF2_OPERATORS__ __CUDA_NO_BFLOAT16_CONVERSIONS__)
 gantry_test(kernels.replays SOURCES replays.cu ON gpu)

@@ -1,25 +1,31 @@
-// CUB is slow to compile, so these cases share a few combinations of key, value and order.
+// Each combination of key, value and order is slow to compile, so these cases share a few.
+
+#include <cuda_fp16.h>
 
 #include <algorithm>
-
 #include <cmath>
 #include <future>
 #include <limits>
 #include <numeric>
+#include <random>
 
 #include <gantry/alloc.hpp>
-#include <gantry/alloc/caching_context.hpp>
-#include <gantry/sort.cuh>
+#include <gantry/kernels/sort.cuh>
+#include <gantry/kernels/with_scratch.hpp>
 
 #include "kernels/checks.cuh"
 #include "kernels/traffic.cuh"
+#include "sorting/distributions.cuh"
 #include "support/stall.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
+using bench::distribution_t;
 using cuda::std::greater;
 using cuda::std::less;
 using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
 using std::uint8_t;
 
 namespace {
@@ -32,64 +38,6 @@ bool float_before(float a, float b) {
   return place(a) < place(b);
 }
 
-/// Keys with many ties, both zeros and both infinities. Each value is its row's number.
-struct table_t {
-  std::vector<float> keys;
-  std::vector<int> values;
-
-  explicit table_t(int64_t count, bool nans = true) : values(count) {
-    constexpr float inf = std::numeric_limits<float>::infinity();
-    const float odd[] = {0.0F, -0.0F, inf, -inf, nans ? NAN : 1, nans ? -NAN : 1};
-    for (const std::uint16_t bits : random_items<std::uint16_t>(count, count)) {
-      keys.push_back(bits % 16 == 0 ? odd[bits / 16 % 6] : static_cast<float>(bits >> 6) / 4 - 128);
-    }
-    std::iota(values.begin(), values.end(), 0);
-  }
-
-  table_t sorted(const std::vector<int>& offsets) const {
-    std::vector<int> order(keys.size());
-    std::iota(order.begin(), order.end(), 0);
-    for (std::size_t s = 0; s + 1 < offsets.size(); ++s) {
-      std::stable_sort(order.begin() + offsets[s], order.begin() + offsets[s + 1],
-                       [&](int a, int b) { return float_before(keys[a], keys[b]); });
-    }
-    table_t result = *this;
-    for (std::size_t i = 0; i < order.size(); ++i) {
-      result.keys[i] = keys[order[i]];
-      result.values[i] = values[order[i]];
-    }
-    return result;
-  }
-};
-
-/// Runs `sort(keys, values, keys_out, values_out)` with each column apart and in place.
-void check_sort(const table_t& in, const table_t& expected, context_t& context, auto sort) {
-  const int64_t count = std::ssize(in.keys);
-  for (const int in_place : {0, 1, 2, 3}) {
-    BOOST_TEST_INFO_SCOPE(count << " rows, in place " << in_place);
-    const auto keys = to_mem(in.keys, context);
-    const auto values = to_mem(in.values, context);
-    const guarded_t<float> keys_out(count, 1, context);
-    const guarded_t<int> values_out(count, 3, context);
-    if (in_place & 1) copy(keys_out.data(), keys.data(), count, context);
-    if (in_place & 2) copy(values_out.data(), values.data(), count, context);
-    sort(in_place & 1 ? keys_out.data() : keys.data(), in_place & 2 ? values_out.data() : values.data(),
-         keys_out.data(), values_out.data());
-    keys_out.check(expected.keys, "keys");
-    values_out.check(expected.values, "values");
-    BOOST_TEST(first_difference(from_mem(keys), in.keys) == -1);
-  }
-}
-
-/// Every context but the capped one, which CUB's calls refuse.
-void for_each_full_context(const std::function<void(context_t&)>& check) {
-  for_each_context([&](context_t& context) {
-    if (dynamic_cast<small_context_t*>(&context) == nullptr) check(context);
-  });
-}
-
-std::vector<int> offsets_of(const std::vector<int>& lengths) { return serial_folds(lengths, 0, std::plus{}); }
-
 /// It has no default constructor and no assignment.
 struct card_t {
   card_t(short rank, short position) : rank(rank), position(position) {}  // NOLINT(*-shadow)
@@ -98,20 +46,179 @@ struct card_t {
   const short mark = 0x5eed;
 };
 
-/// Flags any operand that is not a card.
+/// Flags any operand that is not a card. It may also call equal cards ordered, as a faulty comparator does.
 struct by_rank_t {
   static constexpr bool runs_on_host = true;
   int* flag;
+  int slack = 0;
   __host__ __device__ bool operator()(const card_t& a, const card_t& b) const {
     if (a.mark != 0x5eed || b.mark != 0x5eed) *flag = 1;
-    return a.rank < b.rank;
+    return a.rank < b.rank + slack;
   }
 };
 
+using wide_row_t = wide_t<1024>;
+
 struct by_first_word_t {
   static constexpr bool runs_on_host = true;
-  __host__ __device__ bool operator()(const wide_t<1024>& a, const wide_t<1024>& b) const {
+  __host__ __device__ bool operator()(const wide_row_t& a, const wide_row_t& b) const {
     return a.parts[0].scale % 100 < b.parts[0].scale % 100;
+  }
+};
+
+template <class Key>
+std::vector<Key> make_keys(distribution_t distribution, int64_t count) {
+  std::vector<Key> keys(count);
+  for (int64_t i = 0; i < count; ++i) keys[i] = bench::make_key<Key>(distribution, i, count);
+  return keys;
+}
+
+/// One key in sixteen of the second half is a zero, an infinity or a NaN, of either sign.
+std::vector<float> make_floats(distribution_t distribution, int64_t count) {
+  constexpr float inf = std::numeric_limits<float>::infinity();
+  const float odd[] = {0.0F, -0.0F, inf, -inf, NAN, -NAN};
+  std::vector<float> keys = make_keys<float>(distribution, count);
+  for (int64_t i = count / 2; i < count; ++i) {
+    if (const uint64_t bits = bench::mix(i); bits % 16 == 0) keys[i] = odd[bits / 16 % 6];
+  }
+  return keys;
+}
+
+std::vector<card_t> make_cards(distribution_t distribution, int64_t count) {
+  std::vector<card_t> cards;
+  for (const auto rank : make_keys<std::uint16_t>(distribution, count))
+    cards.emplace_back(rank, cards.size());
+  return cards;
+}
+
+std::vector<uint32_t> row_numbers(std::size_t count) {
+  std::vector<uint32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+/// Keys, and what `std::stable_sort` makes of them.
+template <class Key>
+struct trial_t {
+  std::vector<Key> keys;
+  std::vector<uint32_t> order;
+  std::vector<Key> sorted;
+
+  trial_t(std::vector<Key> given, auto before) : keys(std::move(given)), order(row_numbers(keys.size())) {
+    std::stable_sort(order.begin(), order.end(),
+                     [&](uint32_t a, uint32_t b) { return before(keys[a], keys[b]); });
+    for (const uint32_t row : order) sorted.push_back(keys[row]);
+  }
+};
+
+template <class T>
+bool same(const T* items, const std::vector<T>& expected, context_t& context) {
+  const mem_t<T> copied(expected.size(), context);
+  copy(copied.data(), items, expected.size(), context);
+  return first_difference(from_mem(copied), expected) == -1;
+}
+
+/// Sorts the keys, alone or with their rows' numbers. The bits of `layout` put each column in place, and
+/// choose the alignments. It makes no Boost.Test call, so that threads can use it.
+template <bool has_values, class Key, class Compare>
+bool sorts_right(const trial_t<Key>& trial, Compare compare, unsigned layout, context_t& context) {
+  const int64_t count = std::ssize(trial.keys);
+  const auto place = [&]<class T>(const std::vector<T>& items, unsigned offset) {
+    std::vector<T> padded;
+    for (int64_t i = -int64_t{offset}; i <= count; ++i)
+      padded.push_back(items[std::clamp<int64_t>(i, 0, count - 1)]);
+    return std::pair(to_mem(padded, context), offset);
+  };
+  const auto start = [](const auto& column) { return column.first.data() + column.second; };
+  const auto is_guarded = [&]<class T>(const T* items, unsigned offset, const std::vector<T>& original) {
+    return same(items - offset, std::vector(offset, original.front()), context) &&
+           same(items + count, std::vector(1, original.back()), context);
+  };
+  const auto keys = place(trial.keys, layout >> 2 & 7);
+  const auto keys_out = place(trial.keys, layout >> 5 & 7);
+  Key* const key_input = start((layout & 1) != 0 ? keys_out : keys);
+  if constexpr (has_values) {
+    const std::vector<uint32_t> rows = row_numbers(count);
+    const auto values = place(rows, layout >> 8 & 3);
+    const auto values_out = place(rows, layout >> 10 & 3);
+    sort_pairs(key_input, start((layout & 2) != 0 ? values_out : values), count, start(keys_out),
+               start(values_out), compare, context);
+    if (!same(start(values_out), trial.order, context) || !same(start(values), rows, context) ||
+        !is_guarded(start(values_out), values_out.second, rows))
+      return false;
+  } else {
+    gantry::sort(key_input, count, start(keys_out), compare, context);
+  }
+  return same(start(keys_out), trial.sorted, context) && same(start(keys), trial.keys, context) &&
+         is_guarded(start(keys_out), keys_out.second, trial.keys);
+}
+
+/// Sorts one of four kinds of row: floats alone, 64-bit pairs, a user's struct, or bytes.
+constexpr int kinds = 4;
+bool kind_sorts_right(int kind, distribution_t distribution, int64_t count, unsigned layout,
+                      context_t& context) {
+  if (kind == 0)
+    return sorts_right<false>(trial_t(make_floats(distribution, count), float_before), less<>{}, layout,
+                              context);
+  if (kind == 1) {
+    return sorts_right<true>(trial_t(make_keys<int64_t>(distribution, count), std::greater{}), std::greater{},
+                             layout, context);
+  }
+  if (kind == 2) {
+    const auto flag = fill(0, 1, context);
+    const trial_t trial(make_cards(distribution, count), by_rank_t{});
+    return sorts_right<false>(trial, by_rank_t{flag.data()}, layout, context) && from_mem(flag)[0] == 0;
+  }
+  return sorts_right<false>(trial_t(make_keys<uint8_t>(distribution, count), std::greater{}), greater<>{},
+                            layout, context);
+}
+
+/// Reports a card with that much shared memory for a thread block, and for an SM.
+class modest_context_t : public caching_context_t {
+ public:
+  explicit modest_context_t(std::size_t kibibytes) : props_(caching_context_t::props()) {
+    props_.sharedMemPerBlockOptin = std::min(props_.sharedMemPerBlockOptin, kibibytes * 1024);
+    props_.sharedMemPerMultiprocessor = props_.sharedMemPerBlockOptin + 1024;
+  }
+  const cudaDeviceProp& props() const override { return props_; }
+
+ private:
+  cudaDeviceProp props_;
+};
+
+/// Counts the bytes that are asked for, and fails from its `fails_at`th request on.
+struct frugal_context_t : forwarding_context_t {
+  using forwarding_context_t::forwarding_context_t;
+  int fails_at = INT32_MAX;
+  std::size_t bytes = 0;
+
+  void* alloc(std::size_t size, memory_space_t space) override {
+    if (fails_at-- <= 0) throw std::bad_alloc();
+    bytes += size;
+    return forwarding_context_t::alloc(size, space);
+  }
+};
+
+struct write_key_t {
+  distribution_t distribution;
+  int64_t count;
+  int64_t* keys;
+  uint32_t* rows;
+  __device__ void operator()(int64_t i) const {
+    keys[i] = bench::make_key<int64_t>(distribution, i, count);
+    rows[i] = i;
+  }
+};
+
+/// Whether a row is not the one that its number says, or is not strictly after its predecessor in a stable
+/// descent.
+struct is_misplaced_t {
+  write_key_t table;
+  __device__ int operator()(int64_t i) const {
+    const auto& [distribution, count, keys, rows] = table;
+    return static_cast<int>(
+        rows[i] >= count || keys[i] != bench::make_key<int64_t>(distribution, rows[i], count) ||
+        (i > 0 && (keys[i - 1] < keys[i] || (keys[i - 1] == keys[i] && rows[i - 1] >= rows[i]))));
   }
 };
 
@@ -129,223 +236,219 @@ struct ascent_t {
 
 BOOST_AUTO_TEST_SUITE(sorts)
 
-BOOST_AUTO_TEST_CASE(radix_sort_is_stable_and_orders_every_float) {
-  for_each_full_context([](context_t& context) {
-    for (const int count : {0, 1, 33, 4'865, 40'001}) {
-      const table_t in(count);
-      check_sort(in, in.sorted({0, count}), context,
-                 [&](float* keys, int* values, float* keys_out, int* values_out) {
-                   sort_pairs(keys, values, count, keys_out, values_out, std::less{}, context);
-                 });
-    }
-  });
-}
-
-BOOST_AUTO_TEST_CASE(keys_alone_descend_in_a_buffer_and_into_a_wider_type) {
-  for_each_full_context([](context_t& context) {
-    auto items = random_items<uint8_t>(30'000, 1);
-    const auto bytes = to_mem(items, context);
-    const mem_t<int> wide(items.size(), context);
-    std::ranges::sort(items, std::greater{});
-    gantry::sort(bytes.data(), 30'000, wide.data(), greater<>{}, context);
-    BOOST_TEST(std::ranges::equal(from_mem(wide), items));
-    gantry::sort(bytes, greater<>{}, context);
-    BOOST_TEST(first_difference(from_mem(bytes), items) == -1);
-  });
-}
-
-BOOST_AUTO_TEST_CASE(merge_sort_is_stable_and_compares_only_real_keys) {
+BOOST_AUTO_TEST_CASE(every_kind_on_every_context) {
   for_each_context([](context_t& context) {
-    for (const int count : {1, 2, 257, 30'001}) {
-      std::vector<card_t> cards;
-      for (const uint8_t rank : random_items<uint8_t>(count, count)) cards.emplace_back(rank, cards.size());
-      std::vector<card_t> expected;
-      for (int rank = 0; rank < 256; ++rank) {
-        for (const card_t& card : cards) {
-          if (card.rank == rank) expected.push_back(card);
-        }
+    gantry::sort(mem_t<float>(0, context), context);
+    for (const int count : {1, 2, 33, 577, 4'609, 9'217, 40'001}) {
+      for (int kind = 0; kind < kinds; ++kind) {
+        BOOST_TEST_INFO("kind " << kind << ", " << count << " rows");
+        BOOST_TEST(kind_sorts_right(kind, distribution_t::bell, count, bench::mix(count + kind), context));
       }
-      const auto deck = to_mem(cards, context);
-      const auto flag = fill(0, 1, context);
-      gantry::sort(deck, by_rank_t{flag.data()}, context);
-      BOOST_TEST(first_difference(from_mem(deck), expected) == -1);
-      BOOST_TEST(from_mem(flag)[0] == 0);
     }
   });
 }
 
-BOOST_AUTO_TEST_CASE(merge_sorts_are_right_on_threads_beside_traffic_to_the_host, *gpu_only()) {
-  const auto sort_often = [](int count) {
-    const std::vector starts{0, count / 3, count};
-    const table_t in(count);
-    const table_t expected = in.sorted(starts);
-    caching_context_t context;
-    const auto offsets = to_mem(starts, context);
-    const auto keys = to_mem(in.keys, context);
-    const auto values = to_mem(in.values, context);
-    const auto keys_out = keys.clone();
-    const auto values_out = values.clone();
-    bool right = true;
-    for (int round = 0; round < 30 && right; ++round) {
-      segmented_sort_pairs(keys.data(), values.data(), count, offsets.data(), 2, keys_out.data(),
-                           values_out.data(), less<>{}, context);
-      right = from_mem(values_out) == expected.values;
+// Each thread has a context of another size, and so other numbers of levels.
+BOOST_AUTO_TEST_CASE(every_distribution_as_by_stable_sort_on_threads_beside_traffic, *gpu_only()) {
+  const auto sort_all = [](unsigned seed) {
+    std::unique_ptr<context_t> context;
+    switch (seed % 6) {
+      case 0:
+        context = std::make_unique<modest_context_t>(64);
+        break;
+      case 1:
+        context = std::make_unique<modest_context_t>(99);
+        break;
+      case 2:
+        context = std::make_unique<cramped_context_t>(32, 16 * 1024);
+        break;
+      case 3:
+        context = std::make_unique<cramped_context_t>();
+        break;
+      case 4:
+        context =
+            std::make_unique<caching_context_t>(context_options_t{.max_threads_per_block = 96, .max_sms = 8});
+        break;
+      default:
+        context = std::make_unique<caching_context_t>();
     }
-    return right;
+    std::mt19937 random(seed);
+    std::string failures;
+    for (const auto& [name, distribution] : bench::distributions) {
+      for (int kind = 0; kind < kinds; ++kind) {
+        const auto count = static_cast<int64_t>(std::exp2(std::uniform_real_distribution(8.0, 20.5)(random)));
+        if (!kind_sorts_right(kind, distribution, count, random(), *context))
+          failures += std::to_string(count) + " " + name + " of kind " + std::to_string(kind) + "; ";
+      }
+    }
+    return failures;
   };
   const traffic_t traffic;
-  std::vector<std::future<bool>> threads;
-  for (const int count : {16'384, 70'001, 300'001, 1'000'001})
-    threads.push_back(std::async(std::launch::async, sort_often, count));
-  for (auto& thread : threads) BOOST_TEST(thread.get());
+  std::vector<std::future<std::string>> threads(12);
+  for (unsigned seed = 0; seed < threads.size(); ++seed)
+    threads[seed] = std::async(std::launch::async, sort_all, seed);
+  for (unsigned seed = 0; seed < threads.size(); ++seed) {
+    BOOST_TEST_INFO("seed " << seed);
+    BOOST_TEST(threads[seed].get() == "");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(large_inputs_of_every_distribution_in_bounded_scratch, *gpu_only()) {
+  caching_context_t roomy;
+  modest_context_t modest(64);
+  for (context_t* const inner : {static_cast<context_t*>(&roomy), static_cast<context_t*>(&modest)}) {
+    for (const auto& [name, distribution] : bench::distributions) {
+      for (const int64_t count : {20'011, 3'000'017, 70'000'027}) {
+        BOOST_TEST_INFO_SCOPE(count << " " << name);
+        const mem_t<int64_t> keys(count, *inner);
+        const mem_t<uint32_t> rows(count, *inner);
+        const write_key_t table{distribution, count, keys.data(), rows.data()};
+        transform(table, count, *inner);
+        frugal_context_t context(*inner);
+        sort_pairs(keys, rows, greater<>{}, context);
+        BOOST_TEST(context.bytes <= 1.3 * 12 * count);
+        BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, *inner) == 0);
+      }
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   caching_context_t roomy;
-  caching_context_t capped({.max_threads_per_block = 96, .max_blocks = 3});
-  const std::vector starts{0, 7'001};
-  const table_t in(starts.back());
-  for (context_t* context : {&roomy, &capped}) {
-    const auto offsets = to_mem(starts, *context);
-    check_sort(in, in.sorted(starts), *context,
-               [&](float* keys, int* values, float* keys_out, int* values_out) {
-                 segmented_sort_pairs(keys, values, starts.back(), offsets.data(), 1, keys_out, values_out,
-                                      less<>{}, *context);
-               });
+  cramped_context_t small(32, 16 * 1024);
+  cramped_context_t tiny;
+  for (const auto& [context, count] :
+       {std::pair<context_t*, int>{&roomy, 700}, {&roomy, 20'001}, {&small, 15'001}, {&tiny, 1'001}}) {
+    for (const auto distribution : {distribution_t::uniform, distribution_t::zipf, distribution_t::heavy}) {
+      for (int kind = 0; kind < 3; ++kind)
+        BOOST_TEST(kind_sorts_right(kind, distribution, count, count + kind, *context));
+    }
   }
 }
 
-BOOST_AUTO_TEST_CASE(rows_of_two_kibibytes) {
-  using row_t = wide_t<1024>;
-  for_each_full_context([](context_t& context) {
-    std::vector<row_t> rows = random_items<row_t>(3'000, 1);
-    const auto keys = to_mem(rows, context);
-    const auto values = to_mem(rows, context);
-    std::ranges::stable_sort(rows, by_first_word_t{});
-    for (const int first : {0, 1'500}) {
-      sort_pairs(keys.data() + first, values.data() + first, 1'500, keys.data() + first,
-                 values.data() + first, by_first_word_t{}, context);
+BOOST_AUTO_TEST_CASE(halves_descend_with_their_zeros_and_nans_in_place) {
+  for_each_context([](context_t& context) {
+    std::vector<__half> keys;
+    for (const float key : make_floats(distribution_t::bell, 30'001)) keys.push_back(__float2half(key));
+    for (std::size_t i = 0; i < keys.size(); i += 3) {  // A conversion drops a NaN's sign.
+      if (__hisnan(keys[i])) keys[i] = __ushort_as_half(0xffff);
     }
-    const guarded_t<row_t> keys_out(3'000, 1, context);
-    const guarded_t<row_t> values_out(3'000, 0, context);
-    merge_pairs(keys.data(), values.data(), 1'500, keys.data() + 1'500, values.data() + 1'500, 1'500,
-                keys_out.data(), values_out.data(), by_first_word_t{}, context);
-    keys_out.check(rows, "keys");
-    values_out.check(rows, "values");
+    const auto value = [](__half key) {
+      return std::copysign(__half2float(key), __half_as_short(key) < 0 ? -1.0F : 1.0F);
+    };
+    const trial_t trial(keys, [&](__half a, __half b) { return float_before(value(b), value(a)); });
+    BOOST_TEST(sorts_right<true>(trial, greater<>{}, 0x563, context));
   });
 }
 
-BOOST_AUTO_TEST_CASE(segments_of_every_shape) {
-  std::vector<int> mixed;
-  for (const uint8_t bits : random_items<uint8_t>(1'000, 5))
-    mixed.push_back(bits % 4 == 0 ? 0 : 900 / (bits + 1));
-  const std::vector<int> many = offsets_of(mixed);
-  for_each_full_context([&](context_t& context) {
-    // The last two leave items outside all segments.
-    for (const auto& [count, starts] : {std::pair{many.back(), many},
-                                        {0, {0}},
-                                        {0, {0, 0, 0}},
-                                        {1, {0, 1}},
-                                        {9'007, {0, 0, 5, 9'005, 9'005, 9'007}},
-                                        {20'007, {0, 3, 20'003, 20'007}},
-                                        {90, {10, 50, 80}},
-                                        {90, {0}}}) {
-      const auto offsets = to_mem(starts, context);
-      for (const bool nans : {false, true}) {
-        const table_t in(count, nans);
-        check_sort(in, in.sorted(starts), context,
-                   [&](float* keys, int* values, float* keys_out, int* values_out) {
-                     segmented_sort_pairs(keys, values, count, offsets.data(), std::ssize(starts) - 1,
-                                          keys_out, values_out, less<>{}, may_wait, context);
-                   });
+BOOST_AUTO_TEST_CASE(a_count_on_the_device_and_a_wider_output) {
+  for_each_context([](context_t& context) {
+    constexpr int bound = 2'000'000;
+    const auto items = random_items<uint8_t>(bound, 1);
+    const auto bytes = to_mem(items, context);
+    for (const int count : {0, 5, 30'000}) {
+      std::vector<int> expected(items.begin(), items.begin() + count);
+      std::ranges::sort(expected, std::greater{});
+      const auto stored = fill(count, 1, context);
+      for (const int most : {count + 1, bound}) {
+        const guarded_t<int> wide(most, 1, context);
+        gantry::sort(bytes.data(), count_at(stored.data(), most), wide.data(), greater<>{}, context);
+        wide.check(expected, "keys");
       }
     }
   });
 }
 
-BOOST_AUTO_TEST_CASE(a_segmented_sort_does_not_wait_unless_told, *gpu_only()) {
+BOOST_AUTO_TEST_CASE(rows_of_two_kibibytes_survive_each_failed_allocation) {
+  for_each_context([](context_t& inner) {
+    const trial_t trial(random_items<wide_row_t>(3'000, 1), by_first_word_t{});
+    const auto keys = to_mem(trial.keys, inner);
+    const auto values = to_mem(trial.keys, inner);
+    for (int failure = 0;; ++failure) {
+      frugal_context_t context(inner);
+      context.fails_at = failure;
+      try {
+        sort_pairs(keys, values, by_first_word_t{}, context);
+        break;
+      } catch (const std::bad_alloc&) {
+        BOOST_TEST_REQUIRE((same(keys.data(), trial.keys, inner) && same(values.data(), trial.keys, inner)));
+      }
+    }
+    BOOST_TEST(same(keys.data(), trial.sorted, inner));
+    BOOST_TEST(same(values.data(), trial.sorted, inner));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_faulty_comparator_ends_and_stays_in_bounds, *gpu_only()) {
   caching_context_t context;
-  const table_t in(3'000, false);
-  const std::vector<int> starts = offsets_of(std::vector(1'000, 3));
-  const auto offsets = to_mem(starts, context);
-  for (const bool stalled : {false, true}) {  // The first round loads the kernels, which may wait.
-    check_sort(in, in.sorted(starts), context,
-               [&](float* keys, int* values, float* keys_out, int* values_out) {
-                 stall_t stall(context.stream());
-                 if (!stalled) stall.release();
-                 segmented_sort_pairs(keys, values, 3'000, offsets.data(), 1'000, keys_out, values_out,
-                                      less<>{}, context);
-                 BOOST_TEST(stall.holding() == stalled);
-                 stall.release();
-               });
+  for (const auto distribution : {distribution_t::uniform, distribution_t::few, distribution_t::equal}) {
+    constexpr int count = 2'000'003;
+    const auto cards = to_mem(make_cards(distribution, count), context);
+    const auto room = to_mem(make_cards(distribution_t::equal, count + 1), context);
+    const auto flag = fill(0, 1, context);
+    gantry::sort(cards.data(), count, room.data(), by_rank_t{flag.data(), 1}, context);
+    const std::vector<card_t> result = from_mem(room);
+    BOOST_TEST(std::is_sorted(result.begin(), result.end() - 1, by_rank_t{}));
+    BOOST_TEST(result.back().position == static_cast<short>(count));
+    BOOST_TEST(from_mem(flag)[0] == 0);
   }
-}
-
-BOOST_AUTO_TEST_CASE(bad_offsets_lose_no_row) {
-  for_each_full_context([](context_t& context) {
-    const table_t in(1'000, false);
-    const auto keys = to_mem(in.keys, context);
-    const auto values = to_mem(in.values, context);
-    for (const std::vector<int>& starts :
-         std::vector<std::vector<int>>{{0, 700, 300, 1'000}, {-5, 1'000}, {0, 500, 2'000}, {1'000, 0}}) {
-      const auto offsets = to_mem(starts, context);
-      const guarded_t<float> keys_out(1'000, 1, context);
-      const auto values_out = fill(-1, 1'000, context);
-      segmented_sort_pairs(keys.data(), values.data(), 1'000, offsets.data(), std::ssize(starts) - 1,
-                           keys_out.data(), values_out.data(), less<>{}, may_wait, context);
-      auto rows = from_mem(values_out);
-      BOOST_TEST_REQUIRE(std::ranges::is_permutation(rows, in.values));
-      std::vector<float> expected(rows.size());
-      std::ranges::transform(rows, expected.begin(), [&](int row) { return in.keys[row]; });
-      keys_out.check(expected, "keys");
-    }
-  });
-}
-
-BOOST_AUTO_TEST_CASE(merge_takes_ties_from_the_first_input) {
-  for_each_full_context([](context_t& context) {
-    for (const auto& [a, count] : {std::pair{0, 0}, {0, 9}, {9, 9}, {1, 20'000}, {17'001, 40'000}}) {
-      const table_t whole(count);
-      const table_t halves = whole.sorted({0, a, count});
-      const auto keys = to_mem(halves.keys, context);
-      const auto values = to_mem(halves.values, context);
-      const guarded_t<float> keys_out(count, 1, context);
-      const guarded_t<int> values_out(count, 2, context);
-      merge_pairs(keys.data(), values.data(), a, keys.data() + a, values.data() + a, count - a,
-                  keys_out.data(), values_out.data(), less<>{}, context);
-      const table_t expected = whole.sorted({0, count});
-      keys_out.check(expected.keys, "keys");
-      values_out.check(expected.values, "values");
-    }
-  });
 }
 
 BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
-  for_each_full_context([](context_t& context) {
+  for_each_context([](context_t& context) {
     const mem_t<uint8_t> bytes(16, context);
     uint8_t* const p = bytes.data();
-    const mem_t<float> keys(8, context);
-    const mem_t<int> ints(8, context);
     using error_t = std::invalid_argument;
     BOOST_CHECK_EXCEPTION(gantry::sort(p, -1, p, greater<>{}, context), error_t, says("negative"));
     BOOST_CHECK_EXCEPTION(gantry::sort(p, 8, p + 1, greater<>{}, context), error_t, says("overlaps"));
-    BOOST_CHECK_EXCEPTION(gantry::merge(p, 4, p + 4, 4, p, greater<>{}, context), error_t, says("overlaps"));
-    BOOST_CHECK_EXCEPTION(sort_pairs(keys, mem_t<int>(7, context), context), error_t, says("sizes differ"));
-    BOOST_CHECK_EXCEPTION(segmented_sort_pairs(keys.data(), ints.data(), 8, ints.data(), 1, keys.data(),
-                                               ints.data(), less<>{}, context),
-                          error_t, says("overlaps the offsets"));
+    BOOST_CHECK_EXCEPTION(gantry::sort(p, count_at(reinterpret_cast<int*>(p), 8), p, greater<>{}, context),
+                          error_t, says("overlaps the count"));
+    BOOST_CHECK_EXCEPTION(
+        sort_pairs(mem_t<int64_t>(8, context), mem_t<uint32_t>(7, context), greater<>{}, context), error_t,
+        says("sizes differ"));
   });
 }
 
-BOOST_AUTO_TEST_CASE(a_capped_context_is_refused_and_the_keys_stay, *gpu_only()) {
-  for (const context_options_t& options :
-       {context_options_t{.max_threads_per_block = 64}, {.max_blocks = 8}, {.max_sms = 4}}) {
-    standard_context_t context(options);
-    const std::vector<uint8_t> items{1, 3, 2};
-    const auto bytes = to_mem(items, context);
-    BOOST_CHECK_EXCEPTION(gantry::sort(bytes, greater<>{}, context), std::invalid_argument, says("caps"));
-    BOOST_TEST(from_mem(bytes) == items);
+BOOST_AUTO_TEST_CASE(a_stale_error_a_stalled_stream_and_a_graph_on_changing_keys, *gpu_only()) {
+  caching_context_t context;
+  constexpr int64_t bound = 3'000'000;
+  const mem_t<int64_t> keys(bound, context);
+  const mem_t<uint32_t> rows(bound, context);
+  const auto stored = fill(bound, 1, context);
+  const auto sort = [&] {
+    sort_pairs(keys.data(), rows.data(), count_at(stored.data(), bound), keys.data(), rows.data(),
+               greater<>{}, context);
+  };
+  BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);
+  sort();
+  BOOST_TEST(cudaGetLastError() == cudaErrorInvalidDevice);
+  {
+    const stall_t stall(context.stream());
+    sort();
+    BOOST_TEST(stall.holding());
   }
+  const graph_t graph = capture(context, sort);
+  int64_t count = bound;
+  for (const auto& [name, distribution] : bench::distributions) {
+    const write_key_t table{distribution, count, keys.data(), rows.data()};
+    transform(table, count, context);
+    copy(stored.data(), &count, 1, context);
+    graph.replay();
+    BOOST_TEST_INFO(name);
+    BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context) == 0);
+    count /= 2;
+  }
+}
+
+BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
+  standard_context_t context;
+  constexpr int64_t count = (int64_t{1} << 32) + 3;
+  const mem_t<uint8_t> bytes(count, context);
+  transform(hashed_byte_t{bytes.data()}, count, context);
+  const int64_t sum = gantry::reduce(bytes, int64_t{0}, context);
+  gantry::sort(bytes, greater<>{}, context);
+  BOOST_TEST(transform_reduce(ascent_t{bytes.data()}, count - 1, 0, cuda::maximum<>{}, context) == 0);
+  BOOST_TEST(gantry::reduce(bytes, int64_t{0}, context) == sum);
 }
 
 BOOST_AUTO_TEST_CASE(with_scratch_refuses_the_host, *host_only()) {
@@ -361,57 +464,6 @@ BOOST_AUTO_TEST_CASE(with_scratch_reports_a_failure_and_frees, *gpu_only()) {
   };
   BOOST_CHECK_THROW(with_scratch(fail_to_run, context), cuda_error_t);
   BOOST_TEST(context.stats(memory_space_device).live == 0);
-}
-
-BOOST_AUTO_TEST_CASE(a_stale_error_a_stalled_stream_and_a_capture, *gpu_only()) {
-  const std::vector<int> starts = offsets_of(std::vector(2'000, 10));
-  const table_t in(starts.back(), false);
-  const table_t expected = in.sorted(starts);
-  caching_context_t context;
-  const auto offsets = to_mem(starts, context);
-  const auto keys = to_mem(in.keys, context);
-  const auto values = to_mem(in.values, context);
-  const auto keys_out = keys.clone();
-  const auto values_out = values.clone();
-
-  BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);
-  sort_pairs(keys_out, values_out, context);
-  {
-    const stall_t stall(context.stream());
-    sort_pairs(keys_out, values_out, context);
-    BOOST_TEST(stall.holding());
-  }
-  const graph_t graph = capture(context, [&] {
-    segmented_sort_pairs(keys.data(), values.data(), starts.back(), offsets.data(), 2'000, keys_out.data(),
-                         values_out.data(), less<>{}, context);
-  });
-  const graph_t whole = capture(context, [&] { sort_pairs(keys_out, values_out, context); });
-  for (int replay = 0; replay < 2; ++replay) {
-    graph.replay();
-    BOOST_TEST(first_difference(from_mem(values_out), expected.values) == -1);
-    whole.replay();
-    BOOST_TEST(first_difference(from_mem(values_out), in.sorted({0, starts.back()}).values) == -1);
-  }
-}
-
-BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
-  standard_context_t context;
-  constexpr int64_t count = (int64_t{1} << 32) + 3;
-  constexpr int64_t split = count - 1'000'000;
-  const mem_t<uint8_t> bytes(count, context);
-  transform(hashed_byte_t{bytes.data()}, count, context);
-  const int64_t sum = gantry::reduce(bytes, int64_t{0}, context);
-  const auto check_sorted = [&](const mem_t<uint8_t>& result) {
-    BOOST_TEST(transform_reduce(ascent_t{result.data()}, count - 1, 0, cuda::maximum<>{}, context) == 0);
-    BOOST_TEST(gantry::reduce(result, int64_t{0}, context) == sum);
-  };
-  const auto out = fill(uint8_t{0}, count, context);
-  gantry::sort(bytes.data(), count, out.data(), greater<>{}, context);
-  check_sorted(out);
-  gantry::sort(bytes.data(), split, out.data(), greater<>{}, context);
-  gantry::sort(bytes.data() + split, count - split, out.data() + split, greater<>{}, context);
-  gantry::merge(out.data(), split, out.data() + split, count - split, bytes.data(), greater<>{}, context);
-  check_sorted(bytes);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,7 +1,6 @@
 #pragma once
 
-// All sorts are stable. They are radix sorts for numbers under `less` or `greater`, and merge sorts
-// otherwise.
+// All sorts are stable. Numbers under `less` or `greater` are the quickest.
 
 #include <cstdint>
 #include <string_view>
@@ -13,7 +12,7 @@ namespace gantry {
 namespace detail {
 
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
-void sort_table(std::string_view name, Keys keys, Values values, std::int64_t count, KeysOut keys_out,
+void sort_table(std::string_view name, Keys keys, Values values, count_t count, KeysOut keys_out,
                 ValuesOut values_out, Compare compare, context_t& context) {
   with_rows_to_sort(name, unwrap(keys), unwrap(values), count, unwrap(keys_out), unwrap(values_out), compare,
                     {}, context,
@@ -24,14 +23,14 @@ void sort_table(std::string_view name, Keys keys, Values values, std::int64_t co
 
 /// Sorts keys, and moves each one's value with it. Either output may be its input.
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
-void sort_pairs(Keys keys, Values values, std::int64_t count, KeysOut keys_out, ValuesOut values_out,
+void sort_pairs(Keys keys, Values values, count_t count, KeysOut keys_out, ValuesOut values_out,
                 Compare compare, context_t& context) {
   detail::sort_table("sort_pairs", keys, values, count, keys_out, values_out, compare, context);
 }
 
 /// The output may be the input.
 template <class In, class Out, class Compare>
-void sort(In in, std::int64_t count, Out out, Compare compare, context_t& context) {
+void sort(In in, count_t count, Out out, Compare compare, context_t& context) {
   detail::sort_table("sort", in, detail::no_values, count, out, detail::no_values, compare, context);
 }
 

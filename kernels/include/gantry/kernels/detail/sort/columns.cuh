@@ -1,9 +1,7 @@
 #pragma once
 
-// Keys and values as the plain arrays that CUB is given. An iterator, or a pointer to another type, goes
-// through a buffer, so CUB is compiled once for each key, comparator and size of value.
-
-#include <cub/util_type.cuh>
+// Keys and values as plain arrays. An iterator, or a pointer to another type, goes through a buffer, so a
+// sort's kernels are compiled once for each key, comparator and size of value.
 
 #include <cstddef>
 #include <cstdint>
@@ -17,12 +15,12 @@
 namespace gantry::detail {
 
 /// The values of a call that has only keys. Its pointers are null.
-using no_value_t = cub::NullType;
+struct no_value_t {};
 inline constexpr no_value_t* no_values = nullptr;
 template <class Value>
 inline constexpr bool has_values = !std::is_same_v<Value, no_value_t>;
 
-/// CUB constructs and assigns what it moves. A key that cannot bear that, and every value, moves as bytes.
+/// A sort constructs and assigns what it moves. A key that cannot bear that, and every value, moves as bytes.
 template <class T>
 using moved_value_t = std::conditional_t<
     !has_values<T>, T,
@@ -60,6 +58,11 @@ template <class Key, class Value>
 struct rows_t {
   Key* keys;
   Value* values;
+
+  template <class Index>
+  GANTRY_HOST_DEVICE rows_t after(Index rows) const {
+    return {keys + rows, has_values<Value> ? values + rows : values};
+  }
 };
 
 struct pass_on_t {
@@ -74,8 +77,8 @@ struct pass_on_t {
 template <class T, class It>
 class column_t {
  public:
-  column_t(It it, std::int64_t count, context_t& context) : it_(it), count_(count), context_(context) {
-    if constexpr (!is_direct) buffer_ = mem_t<T>(count, context);
+  column_t(It it, const count_t& count, context_t& context) : it_(it), count_(count), context_(context) {
+    if constexpr (!is_direct) buffer_ = mem_t<T>(count.bound(), context);
   }
 
   T* data() const {
@@ -97,7 +100,7 @@ class column_t {
   static constexpr bool is_direct = one_of<It, T*, const T*>;
 
   It it_;
-  std::int64_t count_;
+  count_t count_;
   context_t& context_;
   mem_t<T> buffer_;
 };
@@ -108,7 +111,7 @@ class table_t {
   static_assert(check_item_type<Key>() && check_item_type<Value>());
 
  public:
-  table_t(Keys keys, Values values, std::int64_t count, context_t& context)
+  table_t(Keys keys, Values values, const count_t& count, context_t& context)
       : keys_(keys, count, context), values_(values, count, context) {}
 
   auto rows() const {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cub/device/device_radix_sort.cuh>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -12,49 +10,14 @@
 
 #include <gantry/kernels/detail/core/entry.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
-#include <gantry/kernels/detail/sort/merge_kernel.cuh>
+#include <gantry/kernels/detail/sort/sample_sort.cuh>
 #include <gantry/kernels/detail/sort/wide_rows.cuh>
-#include <gantry/kernels/with_scratch.hpp>
 
 namespace gantry::detail {
 
 template <class Key, class Value>
 bool shares_a_column(rows_t<Key, Value> in, rows_t<Key, Value> out) {
   return in.keys == out.keys || (has_values<Value> && in.values == out.values);
-}
-
-/// `arrays` are two inputs and two outputs, or two double buffers. CUB is tuned for 32-bit counts, so it gets
-/// one where that fits.
-template <class Order, class Key, class... Arrays>
-void call_radix_sort(std::int64_t count, context_t& context, Arrays&... arrays) {
-  constexpr int bits = 8 * sizeof(Key);
-  const auto call = [&](void* scratch, std::size_t& bytes, auto n, cudaStream_t stream) {
-    if constexpr (Order::descends) {
-      return cub::DeviceRadixSort::SortPairsDescending(scratch, bytes, arrays..., n, 0, bits, stream);
-    } else {
-      return cub::DeviceRadixSort::SortPairs(scratch, bytes, arrays..., n, 0, bits, stream);
-    }
-  };
-  gantry::with_scratch(
-      [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
-        return count <= INT32_MAX ? call(scratch, bytes, static_cast<int>(count), stream)
-                                  : call(scratch, bytes, count, stream);
-      },
-      context);
-}
-
-template <class Order, class Key, class Value>
-void radix_sort(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> out, context_t& context) {
-  if (!shares_a_column(in, out)) {
-    call_radix_sort<Order, Key>(count, context, in.keys, out.keys, in.values, out.values);
-    return;
-  }
-  const spare_rows_t<Key, Value> spare(count, context);
-  copy_rows(out, in, count, context);
-  cub::DoubleBuffer<Key> keys(out.keys, spare.rows().keys);
-  cub::DoubleBuffer<Value> values(out.values, spare.rows().values);
-  call_radix_sort<Order, Key>(count, context, keys, values);
-  copy_rows(out, {keys.Current(), values.Current()}, count, context);
 }
 
 template <class Key, class Value, class Compare>
@@ -72,36 +35,24 @@ void sort_on_host(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> 
 }
 
 template <class Key, class Value, class Compare>
-void sort_on_device(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> out, Compare compare,
+void sort_on_device(rows_t<Key, Value> in, const count_t& count, rows_t<Key, Value> out, Compare compare,
                     context_t& context) {
   if constexpr (is_wide_row<Key, Value>) {
-    const mem_t<std::uint64_t> numbers(count, context);
-    gantry::transform(write_number_t{numbers.data()}, count, context);
-    if constexpr (is_wide_key<Key>) {
-      const rows_t rows{numbers.data(), no_values};
-      sort_on_device(rows, count, rows, by_number_t<Key, Compare>{in.keys, compare}, context);
-      detail::gather(in.keys, numbers, out.keys, context);
-    } else {
-      sort_on_device(rows_t{in.keys, numbers.data()}, count, rows_t{out.keys, numbers.data()}, compare,
-                     context);
-    }
-    if constexpr (has_values<Value>) detail::gather(in.values, numbers, out.values, context);
-  } else if constexpr (is_radix_order<Compare>) {
-    radix_sort<Compare>(in, count, out, context);
+    sort_wide_rows(in, count, out, compare, context);
   } else {
-    merge_sort(in, count, out, compare, context);
+    sample_sort_t<Key, Value, Compare>(count, nullptr, context).run(in, out, compare);
   }
 }
 
 /// A stable sort. Each column of `out` is that of `in`, or apart from it. The entry has refused a comparator
 /// that the context cannot run.
 template <class Key, class Value, class Compare>
-void sort_rows(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> out, Compare compare,
+void sort_rows(rows_t<Key, Value> in, const count_t& count, rows_t<Key, Value> out, Compare compare,
                context_t& context) {
   if (!context.is_host()) {
     sort_on_device(in, count, out, compare, context);
   } else if constexpr (host_can_call<Compare, Key, Key>) {
-    sort_on_host(in, count, out, compare);
+    sort_on_host(in, count.read(), out, compare);
   }
 }
 
@@ -118,14 +69,14 @@ void with_rows_to_sort(std::string_view name, Keys keys, Values values, count_t 
   const extent_t values_written = values_extent("the output of values", values_out, count);
   check_apart_or_in_place(keys_written, keys_read);
   check_apart_or_in_place(values_written, values_read);
-  check_apart(keys_written, {values_read, values_written, also_read});
-  check_apart(values_written, {keys_read, also_read});
+  check_apart(keys_written, {values_read, values_written, also_read, extent(items)});
+  check_apart(values_written, {keys_read, also_read, extent(items)});
 
   using key_t = item_of_t<Keys>;
   const auto sort = [&] {
     if (count == 0) return;
-    const table_t<Keys, Values> in(keys, values, count, context);
-    const table_t<KeysOut, ValuesOut, key_t, item_of_t<Values>> out(keys_out, values_out, count, context);
+    const table_t<Keys, Values> in(keys, values, items, context);
+    const table_t<KeysOut, ValuesOut, key_t, item_of_t<Values>> out(keys_out, values_out, items, context);
     work(in.load(), out.rows(), moved_ordering<key_t>(compare));
     out.store();
   };

@@ -1,14 +1,44 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include <gantry/kernels/detail/core/tuned.hpp>
+#include <gantry/kernels/detail/core/values.cuh>
 
 namespace gantry::detail::tuning {
 
-inline constexpr int merge_threads = 256;
+/// Two tiles share an SM. Where its shared memory would not hold more rows, threads get more registers.
+constexpr int partition_threads(int row_bytes, int run) { return row_bytes * run <= 200 ? 512 : 384; }
 
-/// The rows that a thread merges. They fit its registers, and an odd number keeps lanes on different banks.
-constexpr int merge_run(int key_bytes, int value_bytes) {
-  return std::min(17, 68 / std::max(key_bytes, value_bytes)) | 1;
-}
+/// The items of a column that a thread holds while it permutes a tile, in up to 40 registers.
+template <class T>
+inline constexpr int partition_run = [] {
+  const int fitting = 40 / static_cast<int>(sizeof(T) / std::min<std::size_t>(alignof(T), 4));
+  return fitting < 4 ? std::max(fitting, 1) : std::min(fitting, 32) / 4 * 4;
+}();
+
+struct sort_t {
+  int leaf_threads = 256;
+  int leaves_per_sm = 3;  ///< Leaves shrink until this many fit.
+  int partition_threads = 512;
+  int tiles_per_sm = 2;
+  int plan_threads = 512;
+  int one_leaf_rows = 18432;  ///< An input up to this size is one leaf, if that fits.
+  /// A leaf holds this many bins of the last level, so that uneven bins still fit and leaves come out nearly
+  /// full.
+  int bins_per_leaf = 4;
+  float fewest_bins_per_leaf = 2.9F;  ///< Below this, leaves grow or a level is added.
+  int least_piece_bytes = 96;         ///< What a level must leave of each bin in each tile, on average.
+  int inner_samples = 20;             ///< For each bin.
+  int last_samples = 8;
+  int first_sample_share = 4;  ///< Of those, for the sample that may show even keys.
+  int least_capacity = 512;    ///< With smaller leaves there are no levels, and the leaves are merged.
+  int prefetched_l2_share = 16;
+  int waves = 64;  ///< The most of a grid, which may be far larger than a count on the device needs.
+};
 
 }  // namespace gantry::detail::tuning

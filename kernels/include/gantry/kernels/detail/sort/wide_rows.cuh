@@ -1,11 +1,12 @@
 #pragma once
 
-// CUB holds a tile's rows in registers, which is slow to run and very slow to compile for wide ones. Those
-// are sorted by their numbers, and then moved once.
+// Wide rows would leave room for few in a tile. They are sorted by their numbers, and then moved once.
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
-#include <gantry/kernels/detail/sort/columns.cuh>
+#include <gantry/kernels/detail/sort/sample_sort.cuh>
 
 namespace gantry::detail {
 
@@ -28,32 +29,60 @@ struct write_number_t {
   GANTRY_DEVICE void operator()(std::int64_t i) const { numbers[i] = i; }
 };
 
-/// One call for each word, so that neighbouring threads move neighbouring words.
+/// `to[i] = from[numbers[i]]`, or with no numbers a copy. There is one call for each word, so that
+/// neighbouring threads move neighbouring words.
 template <class T>
 struct gather_word_t {
   static constexpr int words = sizeof(T) / sizeof(word_of_t<alignof(T)>);
   const bytes_for_t<T>* from;
   const std::uint64_t* numbers;
   bytes_for_t<T>* to;
+  count_t count;
 
   GANTRY_DEVICE void operator()(std::int64_t i) const {
-    to[i / words].words[i % words] = from[numbers[i / words]].words[i % words];
+    const std::int64_t row = i / words;
+    if (row < count.read())
+      to[row].words[i % words] = from[numbers != nullptr ? numbers[row] : row].words[i % words];
   }
 };
 
-/// `to[i] = from[numbers[i]]`, where `to` may be `from`.
+/// `to` may be `from`, and then `spare` has room for the column.
 template <class T>
-void gather(const T* from, const mem_t<std::uint64_t>& numbers, T* to, context_t& context) {
-  const std::int64_t count = std::ssize(numbers);
-  const mem_t<T> spare(from == to ? count : 0, context);
-  if (from == to) {
-    gantry::copy(spare.data(), from, count, context);
-    from = spare.data();
+void gather(const T* from, const std::uint64_t* numbers, T* to, const count_t& count, std::byte* spare,
+            context_t& context) {
+  const auto move = [&](const void* source, const std::uint64_t* order, void* target) {
+    using bytes_t = bytes_for_t<T>;
+    gantry::transform(
+        gather_word_t<T>{static_cast<const bytes_t*>(source), order, static_cast<bytes_t*>(target), count},
+        count.bound() * gather_word_t<T>::words, context);
+  };
+  if (from == to) move(from, nullptr, spare);
+  move(from == to ? static_cast<const void*>(spare) : from, numbers, to);
+}
+
+template <class Key, class Value, class Compare>
+void sort_wide_rows(rows_t<Key, Value> in, const count_t& count, rows_t<Key, Value> out, Compare compare,
+                    context_t& context, const row_ranges_t* ranges = nullptr) {
+  const std::size_t spare_bytes =
+      count.bound() * std::max(is_wide_key<Key> && in.keys == out.keys ? sizeof(Key) : 0,
+                               has_values<Value> && in.values == out.values ? sizeof(Value) : 0);
+  const mem_t<std::uint64_t> numbers(count.bound(), context);
+  gantry::transform(write_number_t{numbers.data()}, count, context);
+  const auto move_values = [&](std::byte* spare) {
+    if constexpr (has_values<Value>)
+      detail::gather(in.values, numbers.data(), out.values, count, spare, context);
+  };
+  if constexpr (is_wide_key<Key>) {
+    sample_sort_t<std::uint64_t, no_value_t, by_number_t<Key, Compare>> sorter(count, ranges, context,
+                                                                               spare_bytes);
+    sorter.run({numbers.data(), no_values}, {numbers.data(), no_values}, {in.keys, compare});
+    detail::gather(in.keys, numbers.data(), out.keys, count, sorter.scratch(), context);
+    move_values(sorter.scratch());
+  } else {
+    sample_sort_t<Key, std::uint64_t, Compare> sorter(count, ranges, context, spare_bytes);
+    sorter.run({in.keys, numbers.data()}, {out.keys, numbers.data()}, compare);
+    move_values(sorter.scratch());
   }
-  using bytes_t = bytes_for_t<T>;
-  gantry::transform(gather_word_t<T>{reinterpret_cast<const bytes_t*>(from), numbers.data(),
-                                     reinterpret_cast<bytes_t*>(to)},
-                    count * gather_word_t<T>::words, context);
 }
 
 }  // namespace gantry::detail

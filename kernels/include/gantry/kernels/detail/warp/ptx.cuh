@@ -40,6 +40,27 @@ GANTRY_DEVICE ulonglong2 load_relaxed(const std::uint64_t* address) {
   return pair;
 }
 
+/// The lanes whose `word` agrees with this lane's in the bit `mask`. From C++, nvcc makes four instructions
+/// of it.
+GANTRY_DEVICE unsigned lanes_with_same_bit(unsigned word, unsigned mask) {
+  unsigned lanes = 0;
+  asm volatile(
+      "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
+      "vote.sync.ballot.b32 %0, set, -1; @!set not.b32 %0, %0; }"
+      : "=&r"(lanes)
+      : "r"(word), "r"(mask));
+  return lanes;
+}
+
+/// Adds the word of the lane `distance` before, where there is one.
+GANTRY_DEVICE void add_from_earlier_lane(unsigned& word, int distance) {
+  asm volatile(
+      "{ .reg .pred found; .reg .u32 other; shfl.sync.up.b32 other|found, %0, %1, 0, -1;"
+      "@found add.u32 %0, %0, other; }"
+      : "+r"(word)
+      : "r"(distance));
+}
+
 GANTRY_DEVICE void prefetch_line(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
@@ -68,6 +89,16 @@ GANTRY_DEVICE void copy_async([[maybe_unused]] void* shared, [[maybe_unused]] co
                    static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
                "l"(__cvta_generic_to_global(global))
                : "memory");
+#endif
+}
+
+/// The same for an aligned word of 4, 8 or 16 bytes, through L1.
+template <int bytes>
+GANTRY_DEVICE void copy_word_async([[maybe_unused]] void* shared, [[maybe_unused]] const void* global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
+                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
+               "l"(__cvta_generic_to_global(global)), "n"(bytes));
 #endif
 }
 

@@ -1,0 +1,51 @@
+#pragma once
+
+// A thread block's stable sort of keys in shared memory: by interpolation for numbers that are spread well
+// enough, and by merging for all else.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <gantry/kernels/detail/sort/block_merge_sort.cuh>
+#include <gantry/kernels/detail/sort/interpolation_sort.cuh>
+
+namespace gantry::detail {
+
+template <class Key, class Compare>
+struct block_sort_t {
+  using order_t = key_order_t<Key, Compare>;
+  /// Keys for each thread.
+  static constexpr int run = sizeof(Key) <= 8 ? 18 : 2 * (64 / static_cast<int>(sizeof(Key)) | 1);
+  /// The words that a sort needs beyond one for each key of its whole runs.
+  static constexpr int spare_words = 12;
+
+  /// Finds the order of `size` keys, from 1 to `run` for each thread, which a barrier has made visible.
+  /// `words` is aligned to 16 bytes. One thread calls `emit(place, index)` for each place, with the index of
+  /// the key that belongs there. A barrier must come before the keys or the words change.
+  template <class Emit>
+  GANTRY_DEVICE static void sort(const Key* keys, std::uint32_t* words, int size, order_t& order, Emit emit,
+                                 bool is_sorted = false) {
+    const int first = warp_id() * warp_size * run + lane_id();
+    const int end = min(first + warp_size * run, size);
+    const std::uint32_t mask = index_mask(size);
+    proxies_t proxies = is_sorted ? proxies_t::equal : proxies_t::unsorted;
+    if constexpr (order_t::is_radix) {
+      if (!is_sorted) proxies = interpolation_sort_t<Key, order_t>(keys, words, size).sort();
+    }
+    if (proxies == proxies_t::unsorted) {
+      block_merge_sort_t<run, Key, order_t>(keys, words, size, order).sort();
+    } else if (proxies == proxies_t::equal) {
+#pragma unroll 2
+      for (int place = first; place < end; place += warp_size) words[place] = place;
+    }
+    if ((warp_id() + 1) * warp_size * run <= size) {
+#pragma unroll 6
+      for (int i = 0; i < run; ++i) emit(first + i * warp_size, words[first + i * warp_size] & mask);
+    } else {
+#pragma unroll 2
+      for (int place = first; place < end; place += warp_size) emit(place, words[place] & mask);
+    }
+  }
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,236 @@
+#pragma once
+
+// A thread block's interpolation sort of numbers. Each key becomes a proxy: a word of its leading bits,
+// within the keys' range, and then its index. One counting pass over nearly as many bins as keys leaves each
+// proxy within a few places of its own, and networks over each thread's window finish. The index makes it
+// stable.
+
+#include <cstdint>
+
+#include <gantry/kernels/detail/sort/network.cuh>
+#include <gantry/kernels/detail/sort/radix_key.cuh>
+#include <gantry/kernels/detail/warp/block_scan.cuh>
+
+namespace gantry::detail {
+
+enum class proxies_t {
+  equal,  ///< None were made, as all keys are equal.
+  sorted,
+  unsorted,  ///< The keys lie in clusters, which would take too long.
+};
+
+/// The bits of a proxy that hold an index.
+GANTRY_DEVICE std::uint32_t index_mask(int size) { return ~0U >> __clz((size - 1) | 1); }
+
+template <class Key, class Order>
+class interpolation_sort_t {
+ public:
+  static constexpr int run = 18;
+
+  /// `words` has room for whole windows of `run`, and for one more.
+  GANTRY_DEVICE interpolation_sort_t(const Key* keys, std::uint32_t* words, int size)
+      : keys_(keys), words_(words), size_(size) {}
+
+  /// Leaves the proxies in the words, and ends with a barrier.
+  GANTRY_DEVICE proxies_t sort() {
+    // An array that only some warps set must be initialised, or its registers are held for the whole kernel.
+    std::uint32_t proxies[run]{};
+    rank_t low = ~rank_t{0};
+    rank_t high = 0;
+    for_each_rank([&](int i, rank_t rank) {
+      low = min(low, rank);
+      high = max(high, rank);
+      if constexpr (sizeof(rank_t) == 4) proxies[i] = rank;
+    });
+    if (has_window()) {
+#pragma unroll
+      for (int i = 0; i < bin_vectors; ++i) own_bins()[i] = {};
+    }
+    const word_range_t<rank_t> range = block_range(low, high);
+    if (range.span == 0) return proxies_t::equal;
+
+    const std::uint32_t mask = index_mask(size_);
+    const int spare_bits = range.spare_bits();
+    const int bins = ceil_div(size_, run) * 4 * bin_vectors;
+    const std::uint32_t factor = bin_factor(bins, range.leading(range.span, spare_bits) | mask);
+    const auto make_proxy = [&](int i, rank_t rank) {
+      proxies[i] = (range.leading(rank - range.low, spare_bits) & ~mask) + first_ + i * warp_size;
+    };
+    if constexpr (sizeof(rank_t) == 4) {
+#pragma unroll
+      for (int i = 0; i < run; ++i) make_proxy(i, proxies[i]);
+    } else {
+      for_each_rank(make_proxy);
+    }
+    std::uint32_t places[run];
+#pragma unroll
+    for (int i = 0; i < run; ++i) places[i] = __umulhi(proxies[i], factor);
+    if (is_partial()) {  // Lanes with no key count in spare bins, which is quicker than to leave them out.
+      for_each_key([&](int i) {
+        if (!has_key(i)) places[i] = bins + lane_id() % 8;
+      });
+    }
+    for_each_key([&](int i) { atomicAdd(words_ + places[i], 1); });
+    const std::uint32_t fullest = sum_bins();
+    const bool crowded = __syncthreads_or(static_cast<int>(fullest > tail + 1)) != 0;
+
+    // A crowd is mostly of equal keys. If warps take turns, those land in order.
+    const int turns = crowded ? block_warps() : 1;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; ++turn) {
+      if (!crowded || turn == warp_)
+        for_each_key([&](int i) { places[i] = atomicAdd(words_ + places[i], 1); });
+      __syncthreads();
+    }
+    for_each_key([&](int i) {
+      if (has_key(i)) words_[places[i]] = proxies[i];
+    });
+    if (threadIdx.x < ceil_div(size_, run) * run + head - size_) words_[size_ + threadIdx.x] = ~0U;
+    __syncthreads();
+
+#pragma unroll 1
+    for (int round = 1; !sort_windows(crowded); ++round) {
+      if (round == most_rounds || __syncthreads_or(static_cast<int>(fullest > most_rounds * run)) != 0)
+        return proxies_t::unsorted;
+    }
+    const bool has_all_bits = spare_bits + 32 - __popc(mask) >= static_cast<int>(8 * sizeof(rank_t));
+    return has_all_bits || settle_ties(mask) ? proxies_t::sorted : proxies_t::unsorted;
+  }
+
+ private:
+  using rank_t = typename Order::rank_t;
+  static constexpr int head = 10;  ///< A window's tail is merged with the next one's head.
+  static constexpr int tail = run - head;
+  static constexpr int bin_vectors = 3;  ///< Of four bins, for each window.
+  static constexpr int most_rounds = 8;
+  static constexpr int most_tie_steps = 12;
+
+  GANTRY_DEVICE int warp_keys() const { return size_ - warp_ * warp_size * run; }
+  GANTRY_DEVICE bool is_partial() const { return warp_keys() < warp_size * run; }
+  GANTRY_DEVICE bool has_key(int i) const { return i * warp_size < size_ - first_; }
+  GANTRY_DEVICE bool has_window() const { return threadIdx.x * run < size_; }
+  GANTRY_DEVICE uint4* own_bins() const {
+    return reinterpret_cast<uint4*>(words_) + threadIdx.x * bin_vectors;
+  }
+
+  /// Each warp has a stretch of the keys, and neighbouring lanes have neighbours.
+  template <class Visit>
+  GANTRY_DEVICE void for_each_key(Visit visit) const {
+    if (warp_keys() <= 0) return;
+#pragma unroll
+    for (int i = 0; i < run; ++i) visit(i);
+  }
+
+  /// A lane with no key gets the last one.
+  template <class Visit>
+  GANTRY_DEVICE void for_each_rank(Visit visit) const {
+    if (is_partial()) {
+      for_each_key([&](int i) { visit(i, Order::rank(keys_[min(first_ + i * warp_size, size_ - 1)])); });
+    } else {
+      for_each_key([&](int i) { visit(i, Order::rank(keys_[first_ + i * warp_size])); });
+    }
+  }
+
+  /// Turns the bins' counts into their starts, and returns the greatest count that this thread saw.
+  GANTRY_DEVICE std::uint32_t sum_bins() const {
+    __syncthreads();
+    uint4 counts[bin_vectors]{};
+    std::uint32_t sum = 0;
+    std::uint32_t fullest = 0;
+#pragma unroll
+    for (int i = 0; i < bin_vectors; ++i) {
+      if (has_window()) counts[i] = own_bins()[i];
+      sum += counts[i].x + counts[i].y + counts[i].z + counts[i].w;
+      fullest = max(max(max(fullest, counts[i].x), max(counts[i].y, counts[i].z)), counts[i].w);
+    }
+    std::uint32_t start = block_sum(sum).before;
+#pragma unroll
+    for (int i = 0; i < bin_vectors; ++i) {
+      const uint4 starts{start, start + counts[i].x, start + counts[i].x + counts[i].y,
+                         start + counts[i].x + counts[i].y + counts[i].z};
+      start = starts.w + counts[i].w;
+      if (has_window()) own_bins()[i] = starts;
+    }
+    return fullest;
+  }
+
+  template <int count>
+  GANTRY_DEVICE static void move_pairs(std::uint32_t* to, const std::uint32_t* from, bool loads) {
+#pragma unroll
+    for (int i = 0; i < count; i += 2) {
+      if (loads) {
+        const uint2 pair = *reinterpret_cast<const uint2*>(from + i);
+        to[i] = pair.x;
+        to[i + 1] = pair.y;
+      } else {
+        *reinterpret_cast<uint2*>(to + i) = {from[i], from[i + 1]};
+      }
+    }
+  }
+
+  /// Sorts each window and merges across their borders, which sorts all unless a bin was `crowded`. Returns
+  /// whether all is sorted.
+  GANTRY_DEVICE bool sort_windows(bool crowded) const {
+    std::uint32_t* const window = words_ + threadIdx.x * run;
+    std::uint32_t own[run]{};
+    if (has_window()) {
+      move_pairs<run>(own, window, true);
+      sort_words<run / 2, false>(own);
+      move_pairs<head>(window, own, false);
+    }
+    __syncthreads();
+    std::uint32_t least = ~0U;
+    if (has_window()) {
+      std::uint32_t border[run];
+#pragma unroll
+      for (int i = 0; i < tail; ++i) border[i] = own[head + i];
+      move_pairs<head>(border + tail, window + run, true);
+      sort_words<tail, true>(border);
+      move_pairs<run>(window + head, border, false);
+      least = border[0];
+    }
+    __syncthreads();
+    return !crowded || __syncthreads_or(static_cast<int>(has_window() && window[head - 1] > least)) == 0;
+  }
+
+  /// Orders neighbours with the same leading bits by their whole keys, by odd-even transposition. Returns
+  /// whether a few steps were enough.
+  GANTRY_DEVICE bool settle_ties(std::uint32_t mask) const {
+    std::uint32_t* const window = words_ + threadIdx.x * run;
+    unsigned ties = 0;  // With the next word.
+    if (has_window()) {
+      std::uint32_t own[run + 2];
+      move_pairs<run + 2>(own, window, true);
+#pragma unroll
+      for (int i = 0; i < run; ++i) {
+        if ((own[i] ^ own[i + 1]) <= mask) ties |= 1U << i;
+      }
+      ties &= (1U << min(size_ - 1 - static_cast<int>(threadIdx.x) * run, run)) - 1;
+    }
+    int quiet_steps = __syncthreads_or(static_cast<int>(ties)) == 0 ? 2 : 0;
+#pragma unroll 1
+    for (int step = 0; quiet_steps < 2 && step < most_tie_steps; ++step) {
+      bool swapped = false;
+#pragma unroll 1
+      for (unsigned pairs = ties & 0x55555555U << step % 2; pairs != 0; pairs &= pairs - 1) {
+        std::uint32_t* const pair = window + __ffs(static_cast<int>(pairs)) - 1;
+        const std::uint32_t first = pair[0];
+        const std::uint32_t second = pair[1];
+        if (Order::rank(keys_[first & mask]) <= Order::rank(keys_[second & mask])) continue;
+        pair[0] = second;
+        pair[1] = first;
+        swapped = true;
+      }
+      quiet_steps = __syncthreads_or(static_cast<int>(swapped)) != 0 ? 0 : quiet_steps + 1;
+    }
+    return quiet_steps == 2;
+  }
+
+  const Key* keys_;
+  std::uint32_t* words_;
+  int size_;
+  int warp_ = uniform_warp_id();
+  int first_ = warp_ * warp_size * run + lane_id();
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,218 @@
+#pragma once
+
+// Plans a level, with one thread block for each segment. It finds where each tile's rows lie, draws a sample,
+// and chooses the bins: of equal width if that spreads the sample well, and otherwise between splitters.
+//
+// The sample's places come from the clock, so no input can be made to defeat it. The result does not depend
+// on them, as a stable sort has only one.
+
+#include <algorithm>
+#include <cstdint>
+
+#include <gantry/kernels/detail/sort/block_sort.cuh>
+#include <gantry/kernels/detail/sort/gather.cuh>
+#include <gantry/kernels/detail/sort/roots.cuh>
+
+namespace gantry::detail {
+
+template <class Key, class Compare>
+struct plan_job_t {
+  using order_t = key_order_t<Key, Compare>;
+  using rank_t = typename order_t::rank_t;
+  static constexpr int most_threads = sizeof(Key) <= 16 ? 1024 : 256;
+  static constexpr int fewest_blocks = 1;
+  static constexpr int thread_samples = std::min(block_sort_t<Key, Compare>::run, 10);
+  /// The sample's keys, and then its indices, or a batch of pieces and the sample's rows.
+  static constexpr int thread_bytes = thread_samples * (sizeof(Key) + 8) + piece_batch_t::thread_bytes;
+
+  const Key* keys;
+  piece_table_t source;
+  level_t level;
+  order_t order;
+  count_t count;          ///< Of the whole input,
+  sort_counts_t* counts;  ///< and what is to be cleared, where that input is the one segment.
+
+  GANTRY_DEVICE void run() {
+    const bool is_whole = level.tiles == nullptr;
+    const int segments = is_whole ? 1 : level.size->segments;
+    for (int index = blockIdx.x; index < segments; index += gridDim.x) {
+      segment_t segment = is_whole ? root_segment({0, count.read()}, 0, level) : level.segments[index];
+      segment.tiles_left = segment.tiles;
+      segment.bins =
+          segment.all_equal != 0 ? 1 : clamp_to(ceil_div(segment.rows.size, level.mean_bin), level.pitch - 1);
+      const std::int64_t first_entry = std::int64_t{index} * level.pitch;
+      for (int bin = threadIdx.x; bin < level.pitch; bin += blockDim.x)
+        level.bin_sizes[first_entry + bin] = 0;
+      // A small sample can show that keys are even. Anything else takes a full one.
+      const int full = min(segment.bins * level.samples_per_bin, capacity());
+      int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
+#pragma unroll 1
+      for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
+        const int samples = survey(segment, index, wanted, lists_tiles);
+        if (segment.bins <= 1 || spreads_evenly(segment, samples, wanted == full)) break;
+        if (wanted < full) continue;
+        choose_splitters(segment, samples, first_entry);
+        break;
+      }
+      if (is_whole) counts->clear();
+      if (threadIdx.x == 0) {
+        level.segments[index] = segment;
+        if (is_whole) *level.size = {1, segment.tiles};
+      }
+      __syncthreads();
+    }
+  }
+
+ private:
+  GANTRY_DEVICE static int capacity() { return thread_samples * blockDim.x; }
+  GANTRY_DEVICE static Key* sample() { return reinterpret_cast<Key*>(dynamic_shared()); }
+  GANTRY_DEVICE static std::uint32_t* words() {
+    return reinterpret_cast<std::uint32_t*>(sample() + capacity());
+  }
+
+  /// A random row of the `i`th stretch of `stride` rows.
+  GANTRY_DEVICE static std::int64_t sampled_row(int i, std::int64_t stride, std::uint64_t seed) {
+    std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
+    return i * stride + static_cast<std::int64_t>(__umul64hi(bits, stride));
+  }
+
+  /// Loads a sample of the segment, whose size it returns, and may list the segment's tiles on the way.
+  GANTRY_DEVICE int survey(const segment_t& segment, int index, int wanted, bool lists_tiles) const {
+    const std::int64_t rows = segment.rows.size;
+    const std::int64_t stride = segment.bins > 1 ? ceil_div<std::int64_t>(rows, wanted) : rows + 1;
+    const auto samples = static_cast<int>(rows / stride);
+    __shared__ std::uint64_t seed;
+    if (threadIdx.x == 0) seed = static_cast<std::uint64_t>(clock64()) << 20;
+    __syncthreads();
+
+    const int tile_rows = level.table.tile_rows;
+    const auto put_tile = [&](int tile, const pieces_t& from, std::int64_t skip) {
+      const std::int64_t offset = std::int64_t{tile} * tile_rows;
+      level.tiles[segment.first_tile + tile] = {from, skip, segment.rows.start + offset,
+                                                clamp_to(rows - offset, tile_rows), index};
+    };
+    const auto load = [&](int i, std::int64_t row) {
+      item_load_t<Key> key;
+      key.start(sample() + i, keys + row);
+      key.finish(sample() + i);
+    };
+    int tile = lists_tiles ? threadIdx.x : segment.tiles;
+    int i = threadIdx.x;
+    if (segment.from.tiles == 0) {
+      for (; i < samples; i += blockDim.x) load(i, segment.from.start + sampled_row(i, stride, seed));
+      for (; tile < segment.tiles; tile += blockDim.x)
+        put_tile(tile, segment.from, std::int64_t{tile} * tile_rows);
+    } else {
+      if (source.tile_stride == 1 && threadIdx.x < 2) {
+        prefetch_column(&source.at(segment.from.first_tile,
+                                   threadIdx.x == 0 ? segment.from.first_bin : segment.from.end_bin),
+                        segment.from.tiles);
+      }
+      // Loads come back in order, so those of the sample would hold up the next batch.
+      auto* const sampled =
+          reinterpret_cast<std::int64_t*>(words()) + blockDim.x * piece_batch_t::thread_bytes / 8;
+      piece_batch_t batch(segment.from, source, words());
+      do {
+        batch.advance([](piece_batch_t::piece_t& /*piece*/) {});
+        for (; i < samples; i += blockDim.x) {
+          const std::int64_t place = sampled_row(i, stride, seed) - batch.first_row;
+          if (place >= batch.rows) break;
+          const piece_batch_t::piece_t& piece = batch[batch.find(static_cast<int>(place))];
+          sampled[i] = piece.row + place - piece.begin;
+        }
+        for (; tile < segment.tiles; tile += blockDim.x) {
+          const std::int64_t place = std::int64_t{tile} * tile_rows - batch.first_row;
+          if (place >= batch.rows) break;
+          const int nth = batch.find(static_cast<int>(place));
+          put_tile(tile, segment.from.after(batch.first_tile + nth, source.tile_rows),
+                   place - batch[nth].begin);
+        }
+      } while (batch.first_row + batch.rows < rows);
+      for (i = threadIdx.x; i < samples; i += blockDim.x) load(i, sampled[i]);
+    }
+    await_async_copies();
+    __syncthreads();
+    return samples;
+  }
+
+  /// Tries bins of equal width over the sample's range.
+  GANTRY_DEVICE bool spreads_evenly([[maybe_unused]] segment_t& segment, [[maybe_unused]] int samples,
+                                    [[maybe_unused]] bool is_full) const {
+    if constexpr (order_t::is_radix) {
+      rank_t low = ~rank_t{0};
+      rank_t high = 0;
+      for (int i = threadIdx.x; i < samples; i += blockDim.x) {
+        low = min(low, order_t::rank(sample()[i]));
+        high = max(high, order_t::rank(sample()[i]));
+      }
+      for (int bin = threadIdx.x; bin < segment.bins; bin += blockDim.x) words()[bin] = 0;
+      word_range_t<rank_t> range = block_range(low, high);
+      if (range.span == 0) return false;
+      range.widen(range.span >> (30 - __clz(samples)));  // Some keys lie beyond the sample.
+      const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
+      memcpy(segment.linear_bins, &bin_of, sizeof(bin_of));
+
+      // A bin may have what would nearly fill the largest, or else what chance gives to even keys.
+      const float mean = __fdividef(static_cast<float>(samples), static_cast<float>(segment.bins));
+      const float largest =
+          __fdividef(static_cast<float>(level.largest_bin * samples), static_cast<float>(segment.rows.size));
+      const auto most = static_cast<std::uint32_t>(
+          fmaxf(0.75F * largest, mean + (is_full ? 4.5F : 6) * __fsqrt_rz(mean) + 1));
+      bool overflows = false;
+      int pairs = 0;  // Of samples in one bin.
+      for (int i = threadIdx.x; i < samples; i += blockDim.x) {
+        const std::uint32_t before = atomicAdd(words() + bin_of(order_t::rank(sample()[i])), 1);
+        overflows |= before >= most;
+        pairs += static_cast<int>(before);
+      }
+      const float even_pairs = mean * static_cast<float>(samples) / 2;
+      overflows |= static_cast<float>(block_sum(pairs).total) > 1.2F * even_pairs && !is_full;
+      return __syncthreads_or(static_cast<int>(overflows)) == 0;
+    } else {
+      return false;
+    }
+  }
+
+  /// Takes evenly spaced keys of the sorted sample. A key that comes up again is kept twice, and the bin
+  /// between the two then holds that key alone. A thread looks after two candidates.
+  GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
+    block_merge_sort_t<thread_samples, Key, order_t>(sample(), words(), samples, order).sort();
+    const int candidates = segment.bins - 1;
+    const auto candidate = [&](int i) {
+      return order_t::rank(sample()[words()[(i + 1) * samples / (candidates + 1)]]);
+    };
+    const auto repeats = [&](int i, int back) {
+      return i >= back && !order.before(candidate(i - back), candidate(i));
+    };
+    const int first = 2 * threadIdx.x;
+    unsigned kept = 0;
+#pragma unroll 1
+    for (int i = first; i < min(first + 2, candidates); ++i)
+      kept |= static_cast<unsigned>(!repeats(i, 2)) << (i - first);
+    auto [at, splitters] = block_sum(__popc(kept));
+    segment.bins = splitters + 1;
+    segment.depth = 32 - __clz(splitters);
+
+    const auto put = [&](int place, const rank_t& splitter) {
+      const int node = ((1 << segment.depth) + place + 1) >> __ffs(place + 1);
+      static_cast<rank_t*>(level.splitters)[first_entry + node] = splitter;
+    };
+    bool any_equal = false;
+#pragma unroll 1
+    for (int i = 0; i < 2; ++i) {
+      if ((kept >> i & 1) != 0) {
+        const bool is_equal = repeats(first + i, 1);
+        any_equal |= is_equal;
+        level.equal_bins[first_entry + at] = is_equal;
+        put(at++, candidate(first + i));
+      }
+      const int padding = splitters + first + i;
+      if (padding <= splitters + 1 && padding < level.pitch) level.equal_bins[first_entry + padding] = false;
+      if (padding + 1 < 1 << segment.depth) put(padding, candidate(candidates - 1));
+    }
+    segment.has_equal_bins = __syncthreads_or(static_cast<int>(any_equal));
+  }
+};
+
+}  // namespace gantry::detail
