@@ -1,5 +1,6 @@
 find_package(benchmark 1.7 REQUIRED)
 find_package(fmt REQUIRED)
+gantry_quick_device_code_if_asked()
 
 add_library(gantry_bench_support STATIC
   support/case.cpp support/cccl_version.cu support/main.cpp support/measure.cpp support/table.cpp)

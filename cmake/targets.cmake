@@ -30,3 +30,11 @@ function(gantry_component name)
   install(TARGETS gantry_${name} EXPORT ${gantry_export})
   install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()
+
+# For the current folder and those below. It halves the time to compile device code that will not be run.
+macro(gantry_quick_device_code_if_asked)
+  if(GANTRY_QUICK_DEVICE_CODE)
+    string(APPEND CMAKE_CUDA_FLAGS " --Ofast-compile=max")
+    set(CMAKE_CUDA_ARCHITECTURES 90-virtual)
+  endif()
+endmacro()

@@ -4,6 +4,8 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
+gantry_quick_device_code_if_asked()
+
 add_library(gantry_test_support STATIC
   support/command.cpp support/contexts.cpp support/framework.cpp support/graphs.cpp support/main.cpp support/stall.cpp)
 gantry_private_settings(gantry_test_support)
