@@ -14,6 +14,7 @@ gantry_component(alloc
   src/order/graph_order.cpp
   src/order/quarantine.cpp
   src/order/stream_order.cpp
+  src/order/timed_drain.cpp
   src/placement/placement.cpp
   src/pool/annotations.cpp
   src/pool/arena.cpp

@@ -38,6 +38,8 @@ class device_t : public backend_t {
 
   /// Runs at the start of each call that can fail, with no lock held. It may throw in the call's stead.
   std::function<void(std::string_view call)> before_call;
+  /// As if the queued work were waiting for the program, so that every `wait_for` runs out of time.
+  bool is_stuck = false;
 
   // What a program does.
   /// Queues work that uses the bytes, or adds it to the stream's capture as a node.
@@ -96,6 +98,8 @@ class device_t : public backend_t {
   bool enqueue_wait(cudaStream_t stream, cudaEvent_t event) override;
   bool is_done(cudaEvent_t event) override;
   void wait(cudaEvent_t event) override;
+  bool wait_for(cudaEvent_t event, std::chrono::milliseconds time) override;
+  bool record_device(cudaEvent_t event) override;
   bool is_capturing(cudaStream_t stream) override;
   std::uint64_t capture_id(cudaStream_t stream) override;
   std::vector<cudaGraphNode_t> capture_frontier(cudaStream_t stream) override;

@@ -217,4 +217,22 @@ void device_t::wait(cudaEvent_t event) {
   finish(usable_event(event).moment);
 }
 
+bool device_t::wait_for(cudaEvent_t event, std::chrono::milliseconds time) {
+  if (!is_stuck && time.count() > 0) wait(event);
+  const auto lock = enter("wait_for");
+  host_waits_ += is_stuck && time.count() > 0 ? 1 : 0;
+  return is_over(usable_event(event).moment);
+}
+
+bool device_t::record_device(cudaEvent_t event) {
+  const auto lock = enter("record_device");
+  moment_t all;
+  for (const stream_t& stream : streams_) {
+    require(stream.capture == 0, "a capture was ruined by an event for the whole device");
+    if (!stream.is_foreign) all.join(stream.now);
+  }
+  events_.at(event) = {.moment = all};
+  return true;
+}
+
 }  // namespace gantry::sim

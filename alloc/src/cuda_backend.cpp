@@ -223,6 +223,17 @@ class cuda_backend_t final : public backend_t {
     check(cudaEventSynchronize(event), "cudaEventSynchronize");
   }
 
+  bool record_device(cudaEvent_t event) override {
+    const scope_t scope(device_);
+    if (legacy_is_barred()) return false;
+    CUcontext context = nullptr;
+    check_driver(GANTRY_DRIVER(cuCtxGetCurrent)(&context), "cuCtxGetCurrent");
+    const CUresult result = GANTRY_DRIVER_SINCE(12050, cuCtxRecordEvent)(context, event);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return false;
+    check_driver(result, "cuCtxRecordEvent");
+    return true;
+  }
+
   bool is_capturing(cudaStream_t stream) override {
     // The usual answer comes straight from the driver, since each further call shows on the warm path.
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -354,6 +365,14 @@ class cuda_backend_t final : public backend_t {
 };
 
 }  // namespace
+
+bool backend_t::wait_for(cudaEvent_t event, std::chrono::milliseconds time) {
+  const auto deadline = std::chrono::steady_clock::now() + time;
+  for (; !is_done(event); std::this_thread::yield()) {  // CUDA's own waits spin too.
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+  }
+  return true;
+}
 
 backend_ref_t::backend_ref_t(int device) : shared_ptr(std::make_shared<cuda_backend_t>(device)) {}
 

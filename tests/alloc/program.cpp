@@ -1,6 +1,7 @@
 #include "program.hpp"
 
 #include <algorithm>
+#include <map>
 #include <random>
 
 #include <gantry/alloc/pool.hpp>
@@ -36,6 +37,7 @@ class program_t {
   }
 
   verdict_t finish() {
+    is_ending_ = true;
     for (stream_t& stream : streams_) {
       free_all(stream);
       end_capture(stream);
@@ -164,7 +166,16 @@ class program_t {
     const block_t block = take(stream, index);
     if (pick(2) == 0) device_->touch(block.data, block.bytes, stream.handle);
     tie_to_graph(block, stream);
+    const bool may_wait_late =
+        subject_.is_lenient && block.space == memory_space_device && stream.capture == 0;
+    const stream_t* const user = may_wait_late ? &streams_[pick(streams_.size())] : nullptr;
+    const bool waits_late = user != nullptr && user->capture == 0;
+    if (waits_late) device_->touch(block.data, block.bytes, user->handle);
     call([&] { allocator_->free(block.data, block.space, stream.handle); });
+    if (!waits_late) return;
+    if (stream_t& third = streams_[pick(streams_.size())]; &third != &stream && !is_ending_ && pick(4) == 0)
+      allocate(third);
+    device_->follow(stream.handle, user->handle);
   }
 
   void free_all(stream_t& stream) {
@@ -206,12 +217,15 @@ class program_t {
     } else if (stream.handle != cudaStreamLegacy && pick(3) == 0) {
       device_->begin_capture(stream.handle);
       stream.capture = device_->capture_id(stream.handle);
+      if (subject_.is_lenient && !stream.attached)
+        announcements_[stream.capture] = dynamic_cast<pool_t&>(*allocator_).announce_capture();
     }
   }
 
   void end_capture(const stream_t& stream) {
     if (stream.capture == 0) return;
     graphs_.push_back(device_->end_capture(stream.handle));
+    announcements_.erase(graphs_.back());
     for (stream_t& any : streams_) {
       if (any.capture == graphs_.back()) any.capture = 0;
     }
@@ -278,7 +292,9 @@ class program_t {
   std::discrete_distribution<int> weights_{34, 32, 10, 7, 4, 5, 3, 4, 2, 1, 5, 1};
   std::vector<stream_t> streams_;
   std::vector<sim::device_t::graph_id_t> graphs_;
+  std::map<sim::device_t::graph_id_t, std::shared_ptr<void>> announcements_;
   bool in_allocator_ = false;
+  bool is_ending_ = false;
   verdict_t verdict_;
 };
 

@@ -20,6 +20,8 @@ struct subject_t {
   std::size_t capacity;
   /// Whether it must stay within the pool's bound at every step. The program then never trims.
   bool is_bounded = false;
+  /// Whether it is a pool that allows undeclared uses. The program then makes some.
+  bool is_lenient = false;
 };
 
 struct verdict_t {

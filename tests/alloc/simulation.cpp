@@ -23,13 +23,20 @@ std::vector<subject_t> subjects() {
   const auto pool_on_a_pool = [](const backend_ref_t& device) {
     return std::make_shared<pool_t>(pool_options_t{.upstream = pool_with({})(device)}, device);
   };
-  return {{"pool", pool_with({}), {}, 0},
-          {"capped pool", pool_with({.limit = tight}), {}, tight},
-          {"pool on a small device", pool_with({}), {.total_bytes = tight}, tight},
-          {"capped slabs", pool_with({.limit = tight}), {.granularity = 0}, tight},
-          {"pool on a pool", pool_on_a_pool, {}, 0},
-          {"runtime", make_runtime_allocator, {.total_bytes = tight}, tight},
-          {"virtual memory", make_virtual_memory_allocator, {}, 0}};
+  const auto lenient_pool = [](const backend_ref_t& device) {
+    const auto pool = pool_with({.limit = tight})(device);
+    pool->allow_undeclared_uses();
+    return pool;
+  };
+  return {
+      {"pool", pool_with({}), {}, 0},
+      {"capped pool", pool_with({.limit = tight}), {}, tight},
+      {"pool on a small device", pool_with({}), {.total_bytes = tight}, tight},
+      {"capped slabs", pool_with({.limit = tight}), {.granularity = 0}, tight},
+      {"pool on a pool", pool_on_a_pool, {}, 0},
+      {"runtime", make_runtime_allocator, {.total_bytes = tight}, tight},
+      {"virtual memory", make_virtual_memory_allocator, {}, 0},
+      {.name = "lenient pool", .make = lenient_pool, .device = {}, .capacity = tight, .is_lenient = true}};
 }
 
 verdict_t run(const subject_t& subject, unsigned seed, int steps, std::optional<int> failing_call = {}) {

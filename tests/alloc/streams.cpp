@@ -229,6 +229,105 @@ BOOST_AUTO_TEST_CASE(a_use_on_another_devices_stream_delays_reuse, *host_only())
   device->destroy_stream(foreign);
 }
 
+BOOST_AUTO_TEST_CASE(an_undeclared_use_is_done_before_the_memory_passes_on) {
+  constexpr std::size_t size = 400 * mib;
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const stream_t owner(*this, pool);
+  const stream_t user(*this, pool, false);
+  const stream_t third(*this, pool);
+  void* const result = owner.alloc(mib);
+  void* const block = owner.written(size, 1);
+  finish();
+  stall(user);
+  copy(result, static_cast<char*>(block) + size / 2, mib, user);
+  owner.free(block);
+  third.free(third.written(size, 2));
+  BOOST_TEST(holds(result, mib, 1, user));
+  BOOST_TEST(peak_reserved(pool) <= bound(size + mib));
+}
+
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_a_stream_still_reuses_its_own_blocks_beside_busy_ones) {
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const stream_t owner(*this, pool);
+  const stream_t user(*this, pool);
+  const stream_t busy(*this, pool);
+  owner.free(owner.written(100 * mib, 1));
+  stall(busy, 10s);
+  for (int i = 0; i < 10; ++i) {
+    void* const block = owner.alloc(100 * mib);
+    BOOST_TEST(pool.record_use(block, memory_space_device, user));
+    owner.free(block);
+    device->synchronize(user);
+  }
+  BOOST_TEST(peak_reserved(pool) < 250 * mib);
+  finish();
+}
+
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_pool_grows_past_work_that_waits_for_the_caller) {
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const auto all = make_streams(*this, pool, 3);
+  const auto take_turns = [&] {
+    for (const stream_t& stream : all) stream.free(stream.alloc(400 * mib));
+  };
+  all[0].free(all[0].written(400 * mib, 1));
+  stall(all[0], 30s);
+  if (simulator) simulator->is_stuck = true;
+  take_turns();
+  BOOST_TEST((simulator ? simulator->host_waits() == 1 : is_stalled()));
+  BOOST_TEST(peak_reserved(pool) > bound(400 * mib));
+  finish();
+
+  const std::size_t calls = pool.stats(memory_space_device).upstream_calls;
+  stall(all[0], 30s);
+  take_turns();
+  BOOST_TEST(is_stalled());
+  BOOST_TEST(pool.stats(memory_space_device).upstream_calls == calls);
+  finish();
+}
+
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_an_excess_over_the_bound_does_not_grow, *host_only()) {
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const auto all = make_streams(*this, pool, 4);
+  std::shared_ptr<void> announcement = pool.announce_capture();
+  for (const stream_t& stream : all) {
+    stream.free(stream.alloc(700 * mib));
+    stream.alloc(mib);  // It keeps the holes apart.
+  }
+  announcement.reset();
+  const std::size_t before = peak_reserved(pool);
+  BOOST_TEST(before > 2 * bound(800 * mib));
+  for (const stream_t& stream : all) stream.free(stream.written(800 * mib, 1));
+  BOOST_TEST(peak_reserved(pool) == before);
+}
+
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_bound_yields_to_a_capture) {
+  enum class known_by_t { attachment, announcement, request };
+  for (const known_by_t way : {known_by_t::attachment, known_by_t::announcement, known_by_t::request}) {
+    const auto below = std::make_shared<pool_t>(pool_options_t{}, device);
+    pool_t above({.upstream = below}, device);
+    below->allow_undeclared_uses();
+    above.allow_undeclared_uses();
+    const stream_t first(*this, *below);
+    const stream_t second(*this, above);
+    const stream_t capturing(*this, above, way == known_by_t::attachment);
+    void* const block = first.alloc(mib);
+    first.free(first.written(400 * mib, 1));
+    const auto announcement = way == known_by_t::announcement ? above.announce_capture() : nullptr;
+    const graph_t graph = capture(capturing, [&] {
+      const stream_t& asking = way == known_by_t::request ? capturing : second;
+      asking.free(asking.alloc(400 * mib));
+      write(block, mib, 7, capturing);
+    });
+    graph(first);
+    BOOST_TEST(holds(block, mib, 7, first));
+    BOOST_TEST(peak_reserved(*below) >= 800 * mib);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(peers_can_use_mapped_memory, *host_only()) {
   device = simulator = std::make_shared<sim::device_t>(sim::device_options_t{.peers = 2});
   const auto reached_by = [&](allocator_t&& allocator) {

@@ -14,7 +14,8 @@ auto hardness(const fence_ptr_t& fence) { return std::pair(fence->state, fence->
 
 }  // namespace
 
-void quarantine_t::add(ranges_t ranges, fences_t fences) {
+void quarantine_t::add(ranges_t ranges, fences_t fences, stream_key_t freed_on) {
+  if (allows_undeclared_uses_ && freed_on != 0) fences.push_back(order_.undeclared(freed_on));
   parcels_t added;
   parcel_t& parcel = added.emplace_back(parcel_t{std::move(ranges), std::move(fences)});
   for (const range_t& range : parcel.ranges) parcel.bytes += range.size;
@@ -96,20 +97,38 @@ bool quarantine_t::lend(stream_key_t stream, lender_t lender,
   const auto lend_from = [&](queues_t::iterator queue) {
     if (queue == queues_.end()) return false;
     const parcel_t& parcel = queue->second.front();
-    const auto is_event = [&](const fence_ptr_t& fence) {
-      return order_.has_passed(*fence) || fence->state == state_t::recorded;
+    const auto is_no_bar = [&](const fence_ptr_t& fence) {
+      if (order_.has_passed(*fence) || fence->state == state_t::undeclared) return true;
+      return fence->state == state_t::recorded && (!allows_undeclared_uses_ || fence->stream == stream);
     };
-    if (!std::ranges::all_of(parcel.fences, is_event) || !take(parcel.ranges, parcel.fences)) return false;
+    if (!std::ranges::all_of(parcel.fences, is_no_bar) || !take(parcel.ranges, parcel.fences)) return false;
     bytes_ -= parcel.bytes;
     queue->second.pop_front();
     if (queue->second.empty()) queues_.erase(queue);
     return true;
   };
+  if (allows_undeclared_uses_) {
+    return lend_from(queues_.find({state_t::undeclared, stream, false})) ||
+           lend_from(queues_.find({state_t::undeclared, stream, true}));
+  }
   if (lend_from(queues_.find({state_t::recorded, stream}))) return true;
   for (std::size_t left = lender == lender_t::any_stream ? queues_.size() : 0; left > 0; --left) {
     if (lend_from(next_in_turn())) return true;
   }
   return false;
+}
+
+void quarantine_t::disown(stream_key_t stream, std::uint64_t serial) {
+  for (const bool is_mixed : {false, true}) {
+    const auto queue = queues_.find({state_t::undeclared, stream, is_mixed});
+    if (queue == queues_.end()) continue;
+    parcels_t& parcels = queue->second;
+    while (!parcels.empty() && parcels.front().fences.back()->serial <= serial) {
+      parcels.front().fences.back()->state = state_t::orphaned;
+      file_first(parcels);
+    }
+    if (parcels.empty()) queues_.erase(queue);
+  }
 }
 
 void quarantine_t::wait_for_all(lock_t* lock) {

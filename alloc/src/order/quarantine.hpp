@@ -21,7 +21,9 @@ class quarantine_t {
       : order_(order), receive_(std::move(receive)) {}
 
   /// It makes no call to CUDA.
-  void add(ranges_t ranges, fences_t fences);
+  void add(ranges_t ranges, fences_t fences, stream_key_t freed_on = 0);
+  /// From now on, what was freed on a stream also waits for the whole device, unless it goes back there.
+  void allow_undeclared_uses() noexcept { allows_undeclared_uses_ = true; }
 
   /// Hands over what has become idle. It tries `first` and then the other streams in turn, until it has found
   /// `patience` of them busy.
@@ -29,9 +31,13 @@ class quarantine_t {
 
   enum class lender_t { own_stream, any_stream };
   /// Offers the oldest parcel of some stream, if events are all that it waits for. `take` must make `stream`
-  /// wait for them, and returns whether it took the ranges. False if none was taken.
+  /// wait for them, and returns whether it took the ranges. False if none was taken. With undeclared uses,
+  /// it offers only what `stream` freed, once the events of other streams have passed.
   bool lend(stream_key_t stream, lender_t lender,
             const std::function<bool(const ranges_t&, const fences_t&)>& take);
+
+  /// Keeps what was freed on `stream` up to `serial` from going back there: its key may have been another's.
+  void disown(stream_key_t stream, std::uint64_t serial);
 
   /// These two wait on the host, for anything but a graph, and collect. See `stream_order_t::wait`.
   void wait_for_all(lock_t* lock);
@@ -71,6 +77,7 @@ class quarantine_t {
   std::unordered_map<const fence_t*, parcels_t> graphs_;
   std::size_t bytes_ = 0;
   std::size_t graph_bytes_ = 0;
+  bool allows_undeclared_uses_ = false;
 };
 
 }  // namespace gantry::detail

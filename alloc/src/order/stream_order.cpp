@@ -181,8 +181,9 @@ fences_t stream_order_t::last_use(uses_t uses, cudaStream_t stream) {
 }
 
 bool stream_order_t::has_passed(fence_t& fence) {
-  const bool lacks_event = fence.state == state_t::deferred || fence.state == state_t::orphaned;
-  if (lacks_event && fence.serial <= drained_) fence.state = state_t::passed;
+  const bool outlasts_drain =
+      fence.state == state_t::graph || (fence.state == state_t::recorded && fence.is_foreign);
+  if (!outlasts_drain && fence.serial <= drained_) fence.state = state_t::passed;
   if (fence.state == state_t::deferred) {
     auto* const stream = static_cast<cudaStream_t>(pointer_to(fence.stream));
     if (!backend_.is_capturing(stream)) record(fence, stream);
@@ -222,7 +223,7 @@ void stream_order_t::wait(const fences_t& fences, lock_t* lock) {
     if (drain) backend_.drain();
   });
   for (fence_t* const fence : recorded) fence->state = state_t::passed;
-  if (drain) drained_ = std::max(drained_, start);
+  if (drain) note_drain(start);
 }
 
 }  // namespace gantry::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -18,10 +19,11 @@ struct fence_t {
   /// In the order of how hard each is to get past.
   enum class state_t {
     passed,
-    recorded,  // An event stands for the work.
-    deferred,  // The stream is attached, and an event will be recorded when that is possible.
-    orphaned,  // The stream is out of reach, so only a wait for the whole device will do.
-    graph,     // It passes once the graph and all its instances are gone and idle.
+    recorded,    // An event stands for the work.
+    deferred,    // The stream is attached, and an event will be recorded when that is possible.
+    undeclared,  // Any stream may have work on what this one freed, which binds all but this one.
+    orphaned,    // The stream is out of reach, so only a wait for the whole device will do.
+    graph,       // It passes once the graph and all its instances are gone and idle.
   };
 
   fence_t(stream_order_t& owner, state_t first) : order(owner), state(first) {}
@@ -67,6 +69,8 @@ class stream_order_t {
 
   /// A fence behind the work on `stream` so far, made without a call to CUDA.
   fence_ptr_t defer(cudaStream_t stream);
+  /// A fence behind the work on every stream so far, for memory that `stream` has freed.
+  fence_ptr_t undeclared(stream_key_t stream) { return make_fence(fence_t::state_t::undeclared, stream); }
   /// Gives it an event, unless a capture is in the way. If this throws, the fence is as good as it was.
   void record(fence_t& fence, cudaStream_t stream);
   /// The fence of an event that the caller has recorded.
@@ -90,6 +94,8 @@ class stream_order_t {
   void wait(const fences_t& fences, lock_t* lock);
   /// No fence so far has a higher serial.
   std::uint64_t now() const noexcept { return serial_; }
+  /// Says that the whole device has done the work that it had at some time after `now` gave `serial`.
+  void note_drain(std::uint64_t serial) noexcept { drained_ = std::max(drained_, serial); }
 
  private:
   struct attachment_t {

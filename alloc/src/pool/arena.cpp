@@ -22,6 +22,11 @@ arena_t::arena_t(backend_t& backend, stream_order_t& order, heaps_t* heaps,
                   }),
       idle_(backing_->walls()) {}
 
+void arena_t::allow_undeclared_uses(timed_drain_t& drain) {
+  drain_ = &drain;
+  quarantine_.allow_undeclared_uses();
+}
+
 arena_t::loose_t& arena_t::add_loose(range_t block, uses_t uses) {
   loose_bytes_ += block.size;
   return loose_[block.begin] = {block.size, std::move(uses), std::nullopt};
@@ -72,7 +77,7 @@ bool arena_t::free(address_t block, cudaStream_t stream) {
     captures_.at(loose.uses.capture).add(range, stream, std::move(*clock));
     capture_bytes_ += range.size;
   } else {
-    quarantine_.add({range}, order_.last_use(std::move(loose.uses), stream));
+    quarantine_.add({range}, order_.last_use(std::move(loose.uses), stream), key_of(stream));
     if (annotations_) attempt([&] { quarantine_.collect(); });  // So that a use after the free is caught.
   }
   return true;

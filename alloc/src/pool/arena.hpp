@@ -7,6 +7,7 @@
 
 #include "backing/backing.hpp"
 #include "order/core.hpp"
+#include "order/timed_drain.hpp"
 #include "pool/annotations.hpp"
 #include "pool/capture.hpp"
 #include "pool/heaps.hpp"
@@ -33,6 +34,9 @@ class arena_t {
   bool free(address_t block, cudaStream_t stream);
   bool record_use(address_t block, cudaStream_t stream);
   bool is_live(address_t block) { return loosen(block) != nullptr; }
+
+  /// See `pool_t`'s.
+  void allow_undeclared_uses(timed_drain_t& drain);
 
   /// Empties the stream's heap, if it has one.
   void close_heap(cudaStream_t stream);
@@ -69,6 +73,9 @@ class arena_t {
   capture_t& capture_for(const uses_t& uses);
   address_t without_waiting(const want_t& wanted);
   address_t after_waiting(const want_t& wanted, effort_t effort, lock_t& lock);
+  address_t after_draining(const want_t& wanted, effort_t effort, lock_t& lock);
+  address_t fit_with_all_idle(const want_t& wanted, bool may_be_futile);
+  address_t fit_over_bound(const want_t& wanted);
   address_t fit(const want_t& wanted, std::size_t ceiling = 0);
   address_t fit_in_heap(const want_t& wanted, std::size_t ceiling);
   address_t fit_in_capture(std::size_t size, placement_t& freed, std::size_t ceiling);
@@ -90,6 +97,7 @@ class arena_t {
   heaps_t* heaps_;
   std::unique_ptr<backing_t> backing_;
   annotations_t* annotations_;
+  timed_drain_t* drain_ = nullptr;  // Null unless uses may be undeclared.
   quarantine_t quarantine_;
   std::unordered_map<address_t, loose_t> loose_;
   std::unordered_map<std::uint64_t, capture_t> captures_;

@@ -43,8 +43,12 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
   }
   tally();
 
+  // An upstream pool is asked on another stream, and would not see the capture.
+  const std::shared_ptr<void> announcement =
+      capturing && drain_ != nullptr ? drain_->watch(nullptr) : nullptr;
+  const auto wait = drain_ != nullptr ? &arena_t::after_draining : &arena_t::after_waiting;
   const address_t block =
-      effort == effort_t::no_wait ? without_waiting(wanted) : after_waiting(wanted, effort, lock);
+      effort == effort_t::no_wait ? without_waiting(wanted) : (this->*wait)(wanted, effort, lock);
   if (block == 0) return 0;
   peak_held_ = std::max(peak_held_, live_ + graph_bytes() + wanted.size);
   if (wanted.heap != nullptr) return block;
@@ -66,6 +70,10 @@ address_t arena_t::without_waiting(const want_t& wanted) {
   if (const address_t block = fit(wanted)) return block;
   if (const address_t block = collect()) return block;
   if (const address_t block = borrow(wanted, lender_t::own_stream)) return block;
+  if (drain_ != nullptr) {
+    const address_t block = fit(wanted, bound(wanted.size));
+    return block != 0 ? block : fit_with_all_idle(wanted, true);
+  }
   const bool raided = raid(wanted, need_t::mild);
   if (const address_t block = collect()) return block;
   if (const address_t block = collect()) return block;  // An event takes a moment even on an idle stream.
@@ -80,9 +88,21 @@ address_t arena_t::without_waiting(const want_t& wanted) {
   quarantine_.collect();
   if (const address_t block = fit(wanted)) return block;
   if (const address_t block = borrow(wanted, lender_t::any_stream)) return block;
+  return fit_with_all_idle(wanted, quarantine_.work_bytes() == 0);
+}
+
+/// The last try before the host waits.
+address_t arena_t::fit_with_all_idle(const want_t& wanted, bool may_be_futile) {
   if (wanted.heap != nullptr) heaps_->lend(*wanted.heap, idle_.take_all(), {});
-  const bool is_futile = backing_->reserved() < futile_below_ && quarantine_.work_bytes() == 0;
-  return fit(wanted, is_futile ? no_limit : bound(wanted.size));
+  return fit(wanted, may_be_futile && backing_->reserved() < futile_below_ ? no_limit : bound(wanted.size));
+}
+
+/// For when holes leave no other way.
+address_t arena_t::fit_over_bound(const want_t& wanted) {
+  const address_t block = fit(wanted, no_limit);
+  if (block != 0)
+    futile_below_ = 2 * backing_->reserved() - std::min(bound(wanted.size), backing_->reserved());
+  return block;
 }
 
 /// It hands out only idle memory, as a loose block, since a heap may close while the lock is released.
@@ -102,12 +122,31 @@ address_t arena_t::after_waiting(const want_t& wanted, effort_t effort, lock_t& 
   if (const address_t block = fit(wanted)) return block;
   backing_->shrink(idle_);
   if (const address_t block = fit(wanted, bound(wanted.size))) return block;
-  if (const address_t block = fit(wanted, no_limit)) {
-    futile_below_ = 2 * backing_->reserved() - std::min(bound(wanted.size), backing_->reserved());
-    return block;
-  }
+  if (const address_t block = fit_over_bound(wanted)) return block;
   backing_->shrink(idle_);  // A growth that fell short must not leave the device full.
   return 0;
+}
+
+/// As `after_waiting`, where uses may be undeclared. It waits without end only once memory has run out.
+address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t& lock) {
+  bool has_drained = false;
+  if (drain_->is_possible()) {
+    raid_all(nullptr);
+    const std::uint64_t start = order_.now();
+    has_drained = unlocked(effort == effort_t::wait ? &lock : nullptr, [&] { return drain_->run(); });
+    if (has_drained) order_.note_drain(start);
+  }
+  quarantine_.collect();
+  tally();
+  if (const address_t block = fit(wanted, bound(wanted.size))) return block;
+  // Other threads may have taken their memory back meanwhile, and a second wait is cheaper than moving pages.
+  if (effort == effort_t::wait) return 0;
+  // It keeps what it got when it could not wait. Or a loop would run out of patience in every turn.
+  const std::size_t ceiling = std::max(bound(wanted.size), backing_->reserved());
+  backing_->make_room(wanted.size, idle_, ceiling);
+  if (const address_t block = fit(wanted, ceiling)) return block;
+  const address_t block = has_drained ? fit_over_bound(wanted) : fit(wanted, no_limit);
+  return block != 0 ? block : after_waiting(wanted, effort, lock);
 }
 
 /// A block from memory that `wanted` may use at once, or else from growth up to `ceiling` reserved bytes.
@@ -183,7 +222,11 @@ address_t arena_t::borrow(const want_t& wanted, lender_t lender) {
   const auto take = [&](const auto& ranges, const auto& fences) {
     return heaps_->lend(*wanted.heap, ranges, fences);
   };
-  while (wanted.heap != nullptr && quarantine_.lend(key_of(wanted.stream), lender, take)) {
+  const auto lend = [&] {
+    if (drain_ != nullptr) quarantine_.disown(key_of(wanted.stream), wanted.heap->opened);
+    return quarantine_.lend(key_of(wanted.stream), lender, take);
+  };
+  while (wanted.heap != nullptr && lend()) {
     if (const address_t block = fit(wanted)) return block;
   }
   return 0;

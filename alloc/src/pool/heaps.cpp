@@ -16,6 +16,7 @@ heap_t& heaps_t::open(cudaStream_t stream, const walls_t& walls) {
   std::list<heap_t*>& list = is_attached ? attached_ : unattached_;
   list.splice(list.end(), vacant_, heap.place);
   heap.stream = stream;
+  heap.opened = order_.now();
   heap.lost = heap.allowance = 0;
   heap.is_attached = is_attached;
   heap.stream_id = stream_id;
@@ -48,12 +49,12 @@ heaps_t::ranges_t heaps_t::close(heap_t& heap, quarantine_t& quarantine) {
   placement.take_peak();  // Or the blocks would count twice.
   placement.shrink_to_fit();
   fences_t fences = heap.is_attached && ranges.empty() ? fences_t() : fences_of(heap);
-  heap.key = 0;
+  const stream_key_t key = heap.key.exchange(0);
   forget_events(heap, 0);
   vacant_.splice(vacant_.end(), heap.is_attached ? attached_ : unattached_, heap.place);
   held.unlock();
   // The caller has the blocks to look after, and the fence is good without its event.
-  if (!ranges.empty()) attempt([&] { send(heap, std::move(ranges), std::move(fences), quarantine); });
+  if (!ranges.empty()) attempt([&] { send(heap, key, std::move(ranges), std::move(fences), quarantine); });
   return blocks;
 }
 
@@ -103,14 +104,15 @@ void heaps_t::forget_events(heap_t& heap, std::size_t spares) {
 }
 
 /// This is where an attached stream's frees get their event: one for many.
-void heaps_t::send(heap_t& heap, ranges_t ranges, fences_t fences, quarantine_t& quarantine) {
+void heaps_t::send(heap_t& heap, stream_key_t key, ranges_t ranges, fences_t fences,
+                   quarantine_t& quarantine) {
   std::exception_ptr failure;
   try {
     if (heap.is_attached) order_.has_passed(*fences.back());
   } catch (const cuda_error_t&) {
     failure = std::current_exception();
   }
-  quarantine.add(std::move(ranges), std::move(fences));
+  quarantine.add(std::move(ranges), std::move(fences), key);
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -126,14 +128,14 @@ bool heaps_t::raid(heap_t& heap, const std::function<ranges_t(placement_t&)>& ta
   if (heap.placement.free_bytes() == 0) forget_events(heap, few_events);
   held.unlock();
   for (const range_t& range : ranges) heap.lost += range.size;
-  send(heap, std::move(ranges), std::move(fences), quarantine);
+  send(heap, heap.key, std::move(ranges), std::move(fences), quarantine);
   return true;
 }
 
 bool heaps_t::lend(heap_t& heap, const ranges_t& ranges, const fences_t& fences) {
   // Even a fence with this heap's key is waited for: the key may have been a dead stream's.
   for (const fence_ptr_t& fence : fences) {
-    if (fence->state != fence_t::state_t::passed && !backend_.enqueue_wait(heap.stream, fence->event))
+    if (fence->state == fence_t::state_t::recorded && !backend_.enqueue_wait(heap.stream, fence->event))
       return false;
   }
   const std::scoped_lock held(heap.lock);

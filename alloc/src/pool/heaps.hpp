@@ -31,6 +31,7 @@ struct heap_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
   const std::size_t index;
   cudaStream_t stream = nullptr;
   std::list<heap_t*>::iterator place;
+  std::uint64_t opened = 0;   // The order's serial at the time.
   std::size_t counted = 0;    // Live bytes, as of the last tally.
   std::size_t largest = 0;    // About its largest free range, likewise.
   bool has_surplus = false;   // Whether it had more free than its allowance, likewise.
@@ -150,7 +151,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
   bool free_behind_event(heap_t& heap, address_t block, cudaStream_t stream) noexcept;
   fences_t fences_of(heap_t& heap);
   void forget_events(heap_t& heap, std::size_t spares);
-  void send(heap_t& heap, ranges_t ranges, fences_t fences, quarantine_t& quarantine);
+  void send(heap_t& heap, stream_key_t key, ranges_t ranges, fences_t fences, quarantine_t& quarantine);
 
   backend_t& backend_;
   stream_order_t& order_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include <gantry/context/detail/block_registry.hpp>
@@ -35,6 +36,8 @@ struct pool_t::state_t final : detail::core_t {
     }
     if (options.peers.empty()) options.peers = reachable;
     std::erase(options.peers, backend->device());
+    const auto* const below = dynamic_cast<const pool_t*>(options.upstream.get());
+    drain = below != nullptr ? below->state_->drain : std::make_shared<detail::timed_drain_t>(backend);
   }
 
   arena_t& arena(memory_space_t space) {
@@ -57,6 +60,7 @@ struct pool_t::state_t final : detail::core_t {
     }
     slot = std::make_unique<arena_t>(*backend, order, is_plain ? &heaps : nullptr, std::move(backing),
                                      annotations);
+    if (on_device && allows_undeclared_uses) slot->allow_undeclared_uses(*drain);
     return *slot;
   }
 
@@ -104,6 +108,7 @@ struct pool_t::state_t final : detail::core_t {
     for_each_arena([&](arena_t& arena) { arena.give_back(lock); });
   }
   void abandon(const detail::fence_ptr_t& fence) override {
+    watches.clear();
     for_each_arena([&](arena_t& arena) { arena.abandon(fence); });
   }
   bool close() override {
@@ -123,9 +128,12 @@ struct pool_t::state_t final : detail::core_t {
   std::string whereabouts(memory_space_t space) override { return arena(space).whereabouts(); }
 
   pool_options_t options;
-  // These two wait here for the device's arena, whose making starts the device's context.
+  // These three wait here for the device's arena, whose making starts the device's context.
   std::size_t device_limit = options.limit;
   chunk_observer_t observer;
+  bool allows_undeclared_uses = false;
+  std::shared_ptr<detail::timed_drain_t> drain;
+  std::unordered_map<cudaStream_t, std::shared_ptr<void>> watches;  // Of the attached streams.
   detail::heaps_t heaps;
   std::unique_ptr<detail::annotations_t> sanitizer;
   std::array<std::unique_ptr<arena_t>, detail::all_spaces.size()> arenas;
@@ -172,14 +180,20 @@ bool pool_t::record_use(void* block, memory_space_t space, cudaStream_t stream) 
 void pool_t::attach(cudaStream_t stream) {
   stream = canonical(stream);
   const std::scoped_lock lock(state_->mutex);
-  if (stream != cudaStreamPerThread && state_->order.attachments(stream) == 0) state_->close_heap(stream);
+  if (stream != cudaStreamPerThread && state_->order.attachments(stream) == 0) {
+    state_->close_heap(stream);
+    state_->watches[stream] = state_->drain->watch(stream);
+  }
   state_->order.attach(stream);
 }
 
 void pool_t::detach(cudaStream_t stream) noexcept try {
   stream = canonical(stream);
   const std::scoped_lock lock(state_->mutex);
-  if (state_->order.attachments(stream) == 1) state_->close_heap(stream);
+  if (state_->order.attachments(stream) == 1) {
+    state_->watches.erase(stream);
+    state_->close_heap(stream);
+  }
   state_->order.detach(stream);
 } catch (const std::exception& error) {
   report_misuse(error.what());
@@ -193,6 +207,14 @@ allocator_stats_t pool_t::stats(memory_space_t space) {
 }
 
 std::optional<int> pool_t::device() const { return state_->backend->device(); }
+
+void pool_t::allow_undeclared_uses() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->allows_undeclared_uses = true;
+  if (arena_t* const arena = state_->used(memory_space_device)) arena->allow_undeclared_uses(*state_->drain);
+}
+
+std::shared_ptr<void> pool_t::announce_capture() { return state_->drain->watch(nullptr); }
 
 void pool_t::set_shortage_handler(shortage_handler_t handler) {
   state_->set_shortage_handler(std::move(handler));

@@ -70,6 +70,10 @@ class backend_t {
   /// Throws `cudaErrorCapturedEvent` for an event that was recorded in a capture.
   virtual bool is_done(cudaEvent_t event) = 0;
   virtual void wait(cudaEvent_t event) = 0;
+  /// Whether the event was done in that time.
+  virtual bool wait_for(cudaEvent_t event, std::chrono::milliseconds time);
+  /// Records `event` behind the work on every stream. False if it cannot. It ruins any capture.
+  virtual bool record_device(cudaEvent_t /*event*/) { return false; }
 
   /// The only call on an attached stream's warm path.
   virtual bool is_capturing(cudaStream_t stream) = 0;
