@@ -44,6 +44,12 @@ struct framework_pools_t::device_t : parts_t {
     pool->detach(stream);
   }
 
+  void allow_undeclared_uses() {
+    pool->allow_undeclared_uses();
+    small.allow_undeclared_uses();
+    allows_undeclared_uses = true;
+  }
+
   /// A stream that follows the work on the legacy stream so far, which another device's pool cannot name.
   cudaStream_t behind_legacy_stream() {
     const std::scoped_lock lock(mutex);
@@ -59,6 +65,7 @@ struct framework_pools_t::device_t : parts_t {
   std::mutex mutex;
   std::unordered_set<cudaStream_t> kept{nullptr};
   cudaStream_t relay = nullptr;
+  std::atomic<bool> allows_undeclared_uses = false;
 };
 
 framework_pools_t::framework_pools_t(opener_t open) : open_(std::move(open)) {}
@@ -104,9 +111,11 @@ void* framework_pools_t::alloc(std::size_t bytes, device_stream_t stream, client
   stream.handle = usable(stream.handle);
   const std::size_t size = std::max(bytes, framework_block_t::size_for(bytes));  // The rounding may wrap.
   pool_t* source = size < smallest_large ? &device.small : device.pool.get();
-  void* address = source->try_alloc(size, stream.handle);
+  const bool is_first = client != client_t::c && !device.allows_undeclared_uses;
+  void* address = is_first ? nullptr : source->try_alloc(size, stream.handle);
   if (address == nullptr) {
     if (may_wait) may_wait();
+    if (is_first) device.allow_undeclared_uses();
     try {
       address = source->alloc(size, space, stream.handle);
     } catch (const out_of_memory_t&) {
@@ -170,6 +179,10 @@ bool framework_pools_t::is_kept(device_stream_t stream) {
   device_t& device = open(stream.device);
   const std::scoped_lock lock(device.mutex);
   return stream.handle == cudaStreamLegacy || device.kept.contains(stream.handle);
+}
+
+std::shared_ptr<void> framework_pools_t::announce_capture(int device) {
+  return open(device).pool->announce_capture();
 }
 
 std::optional<framework_block_t> framework_pools_t::find(const void* address) {

@@ -60,6 +60,7 @@ class neighbour_t {
 ///
 ///   - A block is freed by its address alone, on the stream that it was allocated on.
 ///   - A recorded stream counts up to the free, and not just up to the call that recorded it.
+///   - Once PyTorch or CuPy has allocated, uses may be undeclared. See `pool_t::allow_undeclared_uses`.
 ///   - Small blocks are kept apart, in slabs from the pool. A few that outlive their large neighbours would
 ///     otherwise split the ranges that streams pass to each other, and have the pool move pages without end.
 class framework_pools_t {
@@ -95,6 +96,8 @@ class framework_pools_t {
   /// Attaches a stream for good.
   void keep(device_stream_t stream);
   bool is_kept(device_stream_t stream);
+  /// As `pool_t`'s.
+  std::shared_ptr<void> announce_capture(int device);
 
   std::optional<framework_block_t> find(const void* address);
   /// A device's live blocks, in order of address.

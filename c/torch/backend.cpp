@@ -136,7 +136,11 @@ class allocator_t final : public forwarding_allocator_t, detail::neighbour_t {
   // Private pools.
 
   void beginAllocateToPool(c10::DeviceIndex index, c10::MempoolId_t id, routes_t::filter_t filter) override {
-    native.beginAllocateToPool(index, id, device(index).routes.add(std::move(filter)));
+    routes_t& routes = device(index).routes;
+    // PyTorch calls this before it begins a capture, and drops the filter after it has ended it.
+    auto announced = [filter = std::move(filter), announcement = pools_.announce_capture(index)](
+                         cudaStream_t stream) { return filter(stream); };
+    native.beginAllocateToPool(index, id, routes.add(std::move(announced)));
   }
 
   void setUseOnOOM(c10::DeviceIndex index, c10::MempoolId_t id, bool lends) override {

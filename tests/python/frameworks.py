@@ -68,6 +68,38 @@ class Torch(Case):
         self.assertTrue(holds(self.copy_on_a_side_stream(record=True), 1))
         self.assertTrue(holds(self.copy_on_a_side_stream(record=False), 2))
 
+    def test_the_owner_may_wait_for_a_user_after_the_free(self):
+        torch.cuda.empty_cache()
+        owner, user, third = (torch.cuda.Stream() for _ in range(3))
+        result = full(0, 600)
+        with torch.cuda.stream(owner):
+            source = full(1, 600)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(user):
+            sleep()
+            result.copy_(source)
+        del source
+        with torch.cuda.stream(third):
+            others = [full(2, 600) for _ in range(2)]
+        owner.wait_stream(user)
+        self.assertTrue(holds(result, 1) and holds(others[0], 2))
+
+    def test_a_user_may_wait_for_the_owner_before_the_allocation(self):
+        torch.cuda.empty_cache()
+        owner, user, third = (torch.cuda.Stream() for _ in range(3))
+        size = max(gantry.stats().peak_live // MIB, 600)  # There is no room for two within the bound.
+        with torch.cuda.stream(third):
+            earlier = full(0, size)
+            sleep()
+            earlier.fill_(2)
+        del earlier
+        user.wait_stream(owner)
+        with torch.cuda.stream(owner):
+            result = torch.empty(size * MIB, dtype=torch.uint8, device="cuda")
+        with torch.cuda.stream(user):
+            result.fill_(1)
+        self.assertTrue(holds(result[::4096], 1))
+
     def test_a_graph_reuses_its_temporaries_and_keeps_them_to_itself(self):
         x, graph = full(0, 16), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):

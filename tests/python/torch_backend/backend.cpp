@@ -75,6 +75,10 @@ c10::DataPtr tensor_on(CUDAStream stream, std::size_t bytes) {
   return data;
 }
 
+std::array<CUDAStream, 3> three_streams() {
+  return {c10::cuda::getStreamFromPool(), c10::cuda::getStreamFromPool(), c10::cuda::getStreamFromPool()};
+}
+
 /// As a MemPool.
 struct private_pool_t {
   private_pool_t() { caching::createOrIncrefPool(0, id); }
@@ -225,6 +229,48 @@ BOOST_AUTO_TEST_CASE(random_work_on_many_streams_is_ordered_and_aligned) {
     BOOST_TEST_REQUIRE(reinterpret_cast<std::uintptr_t>(data.get()) % 512 == 0);
     simulator().advance(streams[random() % streams.size()], random() % 3);
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_wait_may_come_after_the_free) {
+  for (const std::size_t bytes : {std::size_t{4096}, 300 * mib}) {
+    for (const bool is_recorded_elsewhere : {false, true}) {
+      const auto [owner, user, third] = three_streams();
+      c10::DataPtr data = tensor_on(owner, bytes);
+      if (is_recorded_elsewhere) caching::recordStream(data, third);
+      simulator().synchronize(owner);
+      simulator().touch(data.get(), bytes, user);
+      data.clear();
+      std::vector<c10::DataPtr> others;
+      while (others.size() < (bytes < mib ? 1000 : 2)) others.push_back(tensor_on(third, bytes));
+      simulator().follow(owner, user);
+      tensor_on(owner, bytes);
+      simulator().drain();
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_wait_may_come_before_the_allocation) {
+  const auto [owner, user, third] = three_streams();
+  constexpr std::size_t bytes = capacity * 5 / 8;  // So the memory must pass from one stream to another.
+  tensor_on(third, bytes);
+  simulator().follow(user, owner);
+  pools().keep({0, owner});
+  void* const block = caching::raw_alloc_with_stream(bytes, owner);
+  simulator().claim(block, bytes, user.stream());
+  caching::raw_delete(block);
+}
+
+BOOST_AUTO_TEST_CASE(a_capture_is_safe_from_the_pools_wait) {
+  const std::array streams = three_streams();
+  cudaStream_t const unseen = simulator().create_stream();
+  tensor_on(streams[0], 600 * mib);
+  const auto work = [&] {
+    simulator().begin_capture(unseen);
+    tensor_on(streams[1], 600 * mib);
+    simulator().destroy_graph(simulator().end_capture(unseen));
+  };
+  private_pool_t().use(work, [&](cudaStream_t stream) { return stream == unseen; });
+  simulator().destroy_stream(unseen);
 }
 
 BOOST_AUTO_TEST_CASE(threads_may_share_it) {
