@@ -12,5 +12,8 @@ endfunction()
 
 python_test(library.host host library.py)
 python_test(frameworks.gpu gpu on_gpu.py frameworks.py)
+python_test(stress.gpu gpu on_gpu.py stress.py)
 python_test(training.gpu gpu on_gpu.py ${PROJECT_SOURCE_DIR}/bench/python/train.py --steps 5)
+python_test(programs.gpu gpu on_gpu.py programs.py)
+python_test(serving.gpu gpu on_gpu.py ${PROJECT_SOURCE_DIR}/bench/python/serve.py --requests 8 --batch 32)
 add_subdirectory(torch_backend)
