@@ -27,6 +27,6 @@ def keep_stream(stream: Any) -> None:
     elif hasattr(stream, "ptr"):
         handle, device = stream.ptr, stream.device_id
     else:
-        raise TypeError(f"gantry: expected a stream of PyTorch or CuPy, and got {type(stream).__name__}")
+        raise TypeError(f"gantry: expected a torch.cuda.Stream or a stream of CuPy, and got {type(stream)}")
     check(library.gantry_keep_stream(device, handle))
     _kept_streams[id(stream)] = stream

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 PATH = Path(__file__).with_name("libgantry_c.so")
 library = ctypes.CDLL(str(PATH))
@@ -33,8 +33,22 @@ class Stats(NamedTuple):
     peak_reserved: int
 
 
-def stats(device: int | None = None) -> Stats:
+def _ordinal(device: Any) -> int:
+    """That of an integer, or of a `torch.device` that names a GPU. ctypes would wrap a large one."""
+    ordinal = device.index if getattr(device, "type", None) == "cuda" else device
+    if not isinstance(ordinal, int) or not 0 <= ordinal < 2**31:
+        raise ValueError(
+            f"gantry: expected a device's ordinal, or a torch.device with one, and got {device!r}"
+        )
+    return ordinal
+
+
+def stats(device: Any = None) -> Stats:
     """The figures of one device's pool, or the sums of all devices' figures."""
     figures = (ctypes.c_size_t * len(Stats._fields))()
-    check(library.gantry_stats(figures) if device is None else library.gantry_device_stats(device, figures))
+    check(
+        library.gantry_stats(figures)
+        if device is None
+        else library.gantry_device_stats(_ordinal(device), figures)
+    )
     return Stats(*figures)

@@ -13,6 +13,10 @@ def use_in_torch() -> None:
 
     if torch.version.cuda is None:
         raise RuntimeError("gantry: this build of PyTorch has no CUDA")
+    if (
+        torch.cuda.is_initialized() and torch.cuda.get_allocator_backend() != "gantry"
+    ):  # Before a vain compile.
+        raise RuntimeError("gantry: call use_in_torch() before PyTorch first uses CUDA")
     install = ctypes.PyDLL(
         str(backend_for(Path(torch.__file__).parent, torch.__version__))
     ).gantry_torch_install

@@ -31,8 +31,11 @@ class WithNoGpu(unittest.TestCase):
             check(library.gantry_record_stream(256, None))
         with self.assertRaisesRegex(ValueError, "nowhere"):
             check(library.gantry_alloc(None, 1, 0, None))
-        with self.assertRaisesRegex(TypeError, "PyTorch or CuPy"):
+        with self.assertRaisesRegex(TypeError, "torch.cuda.Stream or a stream of CuPy"):
             gantry.keep_stream(7)
+        for device in (2**32, -1, "cuda:0"):
+            with self.assertRaisesRegex(ValueError, "ordinal"):
+                gantry.stats(device)
 
 
 unittest.main()
