@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws rate against size, beside CUB, from the sweep in the benchmark's JSON. Prints the worst ratios."""
+"""Draws rate against size, beside CUB, from the benchmark's JSON: of the sweep, or of the sorts."""
 
 import argparse
 import json
@@ -13,6 +13,11 @@ from matplotlib.figure import Figure
 
 PRIMITIVES = ("transform", "reduce", "scan")
 SHOWN = {"u8": "tab:orange", "f32": "tab:blue", "matrix": "tab:green"}
+SORTS = {
+    "32-bit keys": ("u32/uniform", "u32-pairs/uniform", "f32/bell"),
+    "64-bit keys": ("u64/uniform", "u64-pairs/uniform", "f64/bell"),
+    "16-byte keys and a comparator": ("16B-comparator/uniform",),
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -65,18 +70,48 @@ def draw_ratios(axes: Axes, series: Series, worst: Point) -> None:
     axes.legend(loc="lower left", fontsize=7)
 
 
+def draw_sorts(figure: Figure, path: Path) -> bool:
+    """Rows a second for the series that have every size. Returns whether there are any."""
+    cases = [case for case in json.loads(path.read_text())["benchmarks"] if "ours:gantry" in case]
+    found = False
+    for axes, (label, names) in zip(figure.subplots(1, len(SORTS)), SORTS.items(), strict=True):
+        for name, colour in zip(names, SHOWN.values(), strict=False):
+            points = sorted(
+                (int(case["name"].split("/")[3]), case["ours:gantry"], case["peer:cub"])
+                for case in cases
+                if case["name"].startswith(f"sort/{name}/")
+            )
+            found |= bool(points)
+            rows = [count for count, _, _ in points]
+            axes.plot(
+                rows, [count / ours / 1e9 for count, ours, _ in points], "o-", c=colour, ms=3, label=name
+            )
+            axes.plot(rows, [count / cub / 1e9 for count, _, cub in points], "--", c=colour, label="CUB")
+        axes.set(title=label, xscale="log", xlabel="rows", ylabel="billion rows a second")
+        axes.legend(loc="upper left", fontsize=8)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="from ./run bench --benchmark_out=FILE")
     parser.add_argument("picture", type=Path, help="the .svg or .png to write")
+    parser.add_argument("--sorts", action="store_true", help="draw the sorts in place of the sweep")
     arguments = parser.parse_args()
     title, sweep = read_sweep(arguments.results)
+    matplotlib.rcParams["svg.fonttype"] = "none"
+    figure = Figure(figsize=(12, 4 if arguments.sorts else 6.5), layout="constrained")
+    figure.suptitle(title)
+    if arguments.sorts:
+        if not draw_sorts(figure, arguments.results):
+            parser.error(
+                f"{arguments.results} lacks the sorts: run them on a GPU with --benchmark_filter=^sort/"
+            )
+        figure.savefig(arguments.picture, metadata={"Date": None})
+        return
     if any(primitive not in sweep for primitive in PRIMITIVES):
         parser.error(f"{arguments.results} lacks the sweep: run it on a GPU with --benchmark_filter=sweep")
 
-    matplotlib.rcParams["svg.fonttype"] = "none"
-    figure = Figure(figsize=(12, 6.5), layout="constrained")
-    figure.suptitle(title)
     for column, primitive in enumerate(PRIMITIVES):
         points = [point for series in sweep[primitive].values() for point in series]
         worst = min(points, key=lambda point: point.ratio)

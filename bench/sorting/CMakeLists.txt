@@ -1,1 +1,1 @@
-gantry_bench(sorting SOURCES searches.cu sorts.cu)
+gantry_bench(sorting SOURCES cub_sorts.cu searches.cu sorts.cu)

@@ -1,131 +1,114 @@
-// The calls that run on CUB, beside CUB itself with 32-bit counts.
+// Sorts beside CUB's, on sizes that are no powers of two.
 
-#include <cub/device/device_merge_sort.cuh>
-
-#include <cmath>
-#include <random>
+#include <string>
 
 #include <gantry/alloc.hpp>
-#include <gantry/sort.cuh>
+#include <gantry/kernels/sort.cuh>
 
 #include "kernels/data.cuh"
+#include "sorting/cub_sorts.cuh"
+#include "sorting/distributions.cuh"
 #include "sorting/peer.cuh"
 
 namespace gantry::bench {
 namespace {
 
-using key_t = std::uint32_t;
-constexpr cuda::std::less<> less;
+using std::uint32_t;
+using std::uint64_t;
 
-/// An order that no radix sort can be given.
-struct user_less_t {
-  __device__ bool operator()(key_t a, key_t b) const { return a < b; }
-};
-
-/// Keys and then as many values, and an output for each side.
-struct trial_t {
-  trial_t(case_t& result, int items) : c(result), count(items) {}
-
-  case_t& c;
+template <class Key>
+struct write_row_t {
+  distribution_t distribution;
   int count;
-  caching_context_t context;
-  cudaStream_t stream = context.stream();
-  mem_t<key_t> in = random_mem<key_t>(2L * count, context);
-  mem_t<key_t> ours = fill(key_t{0}, 2L * count, context);
-  mem_t<key_t> theirs = ours.clone();
+  Key* keys;
+  uint32_t* values;
 
-  void run(auto call_gantry, auto call_cub) {
-    time_beside_cub(
-        c, context, [&] { call_gantry(in.data(), ours.data()); },
-        [&](void* scratch, std::size_t& bytes) {
-          return call_cub(scratch, bytes, in.data(), theirs.data());
-        });
-    require(agree(ours.data(), theirs.data(), 2L * count, context), "the order");
+  __device__ void operator()(int i) const {
+    if constexpr (std::is_same_v<Key, record_t>) {
+      const auto bits = make_key<uint64_t>(distribution, i, count);
+      keys[i] = {bits >> 20, static_cast<uint32_t>(bits & 0xfffff), static_cast<uint32_t>(i)};
+    } else {
+      keys[i] = make_key<Key>(distribution, i, count);
+    }
+    if (values != nullptr) values[i] = i;
   }
 };
 
-void time_radix_keys(case_t& c, int n) {
-  trial_t t{c, n};
-  t.run([&](key_t* in, key_t* out) { gantry::sort(in, n, out, less, t.context); },
-        [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-          return cub::DeviceRadixSort::SortKeys(scratch, bytes, in, out, n, 0, 32, t.stream);
-        });
+template <class T>
+bool same_bytes(const mem_t<T>& a, const mem_t<T>& b, context_t& context) {
+  return agree(reinterpret_cast<const char*>(a.data()), reinterpret_cast<const char*>(b.data()),
+               a.size() * sizeof(T), context);
 }
 
-void time_radix_pairs(case_t& c, int n) {
-  trial_t t{c, n};
-  t.run([&](key_t* in, key_t* out) { sort_pairs(in, in + n, n, out, out + n, less, t.context); },
-        [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-          return cub::DeviceRadixSort::SortPairs(scratch, bytes, in, out, in + n, out + n, n, 0, 32,
-                                                 t.stream);
-        });
-}
-
-void time_merge_sort(case_t& c, int n) {
-  trial_t t{c, n};
-  t.run([&](key_t* in, key_t* out) { gantry::sort(in, n, out, user_less_t{}, t.context); },
-        [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-          return cub::DeviceMergeSort::StableSortKeysCopy(scratch, bytes, in, out, n, user_less_t{},
-                                                          t.stream);
-        });
-}
-
-void time_merge(case_t& c, int n) {
-  trial_t t{c, n};
-  for (key_t* const half : {t.in.data(), t.in.data() + n}) gantry::sort(half, n, half, less, t.context);
-  t.run([&](key_t* in, key_t* out) { gantry::merge(in, n, in + n, n, out, less, t.context); },
-        [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-          return cub::DeviceMerge::MergeKeys(scratch, bytes, in, n, in + n, n, out, less, t.stream);
-        });
-}
-
-/// A `length` of 0 stands for a power law.
-void time_segments(case_t& c, int n, int length, bool waits) {
-  std::mt19937 random(1);
-  std::vector<int> starts{0};
-  while (starts.back() < n) {
-    const double next =
-        length > 0 ? length : 1 / std::pow(1 - std::generate_canonical<double, 32>(random), 1.1);
-    starts.push_back(static_cast<int>(std::min<double>(starts.back() + next, n)));
-  }
-  trial_t t{c, n};
-  const auto stored = to_mem(starts, t.context);
-  const int* const offsets = stored.data();
-  const auto segments = static_cast<int>(starts.size()) - 1;
-  t.run(
-      [&](key_t* in, key_t* out) {
-        if (waits) {
-          segmented_sort(in, n, offsets, segments, out, less, may_wait, t.context);
-        } else {
-          segmented_sort(in, n, offsets, segments, out, less, t.context);
-        }
-      },
-      [&](void* scratch, std::size_t& bytes, key_t* in, key_t* out) {
-        return cub::DeviceSegmentedSort::StableSortKeys(scratch, bytes, in, out, n, segments, offsets,
-                                                        offsets + 1, t.stream);
-      });
-}
-
-const registrar_t cases([] {
-  for (const auto& [name, time] : {std::pair{"sort/radix", &time_radix_keys},
-                                   {"sort/radix_pairs", &time_radix_pairs},
-                                   {"sort/comparator", &time_merge_sort},
-                                   {"merge", &time_merge}}) {
-    for (const int log : {10, 16, 20, 26}) {
-      add_case("sorting/" + std::string(name) + "/u32/2^" + std::to_string(log),
-               [log, time](case_t& c) { time(c, 1 << log); });
+template <class Key, bool has_values>
+void time_sort(case_t& c, distribution_t distribution, int count, bool in_graph) {
+  caching_context_t context;
+  const mem_t<Key> keys(count, context);
+  const mem_t<uint32_t> values(has_values ? count : 0, context);
+  transform(write_row_t<Key>{distribution, count, keys.data(), values.data()}, count, context);
+  const auto our_keys = keys.clone();
+  const auto our_values = values.clone();
+  const auto their_keys = keys.clone();
+  const auto their_values = values.clone();
+  const auto ours = [&] {
+    if constexpr (std::is_same_v<Key, record_t>) {
+      gantry::sort(keys.data(), count, our_keys.data(), by_major_and_minor_t{}, context);
+    } else if constexpr (has_values) {
+      sort_pairs(keys.data(), values.data(), count, our_keys.data(), our_values.data(), cuda::std::less<>{},
+                 context);
+    } else {
+      gantry::sort(keys.data(), count, our_keys.data(), cuda::std::less<>{}, context);
     }
+  };
+  const auto theirs = [&](void* scratch, std::size_t& bytes) {
+    return cub_sort(scratch, bytes, keys.data(), values.data(), count, their_keys.data(), their_values.data(),
+                    context.stream());
+  };
+  c.floor_bytes(2 * (keys.size() * sizeof(Key) + values.size() * sizeof(uint32_t)));
+  if (in_graph) {
+    std::size_t bytes = 0;
+    check(theirs(nullptr, bytes), "CUB's scratch query");
+    const mem_t<std::byte> scratch(bytes + 1, context);
+    const graph_t our_graph = capture(context, ours);
+    const graph_t their_graph = capture(context, [&] { check(theirs(scratch.data(), bytes), "CUB"); });
+    c.ours("gantry", queued(context.stream(), [&] { our_graph.replay(); }));
+    c.peer("cub", queued(context.stream(), [&] { their_graph.replay(); }));
+  } else {
+    time_beside_cub(c, context, ours, theirs);
   }
-  for (const int log : {12, 23}) {
-    for (const auto& [name, length] :
-         {std::pair{"32", 32}, {"1024", 1024}, {"power_law", 0}, {"one", 1 << log}}) {
-      for (const bool waits : {false, true}) {
-        add_case("sorting/segments/" + std::string(name) + "/u32/2^" + std::to_string(log) +
-                     (waits ? "/may-wait" : ""),
-                 [=, length = length](case_t& c) { time_segments(c, 1 << log, length, waits); });
+  require(same_bytes(our_keys, their_keys, context) && same_bytes(our_values, their_values, context),
+          "the order");
+}
+
+/// Every size on `usual` keys, and if `skewed`, some on every other distribution.
+template <class Key, bool has_values = false>
+void add_sorts(const std::string& type, distribution_t usual, bool skewed) {
+  for (const auto& [name, distribution] : distributions) {
+    for (const int count : {1'100, 4'001, 17'001, 70'001, 300'007, 1'050'001, 4'200'001, 17'000'023,
+                            134'000'009, 1'070'000'003}) {
+      const bool is_sampled = count == 70'001 || count == 1'050'001 || count == 134'000'009;
+      if (distribution != usual && !(skewed && is_sampled)) continue;
+      if (count > 200'000'000 && (!std::is_integral_v<Key> || sizeof(Key) < 4)) continue;
+      for (const bool in_graph : {false, true}) {
+        if (in_graph && (distribution != usual || !skewed || count > 2'000'000)) continue;
+        add_case(
+            "sort/" + type + "/" + name + (in_graph ? "-graph/" : "/") + std::to_string(count),
+            [=, keys = distribution](case_t& c) { time_sort<Key, has_values>(c, keys, count, in_graph); });
       }
     }
   }
+}
+
+const registrar_t cases([] {
+  add_sorts<uint32_t>("u32", distribution_t::uniform, true);
+  add_sorts<uint32_t, true>("u32-pairs", distribution_t::uniform, true);
+  add_sorts<uint64_t>("u64", distribution_t::uniform, false);
+  add_sorts<uint64_t, true>("u64-pairs", distribution_t::uniform, true);
+  add_sorts<float>("f32", distribution_t::bell, false);
+  add_sorts<double>("f64", distribution_t::bell, false);
+  add_sorts<record_t>("16B-comparator", distribution_t::uniform, false);
+  add_sorts<std::uint8_t>("u8", distribution_t::uniform, false);
+  add_sorts<std::uint16_t>("u16", distribution_t::uniform, false);
 });
 
 }  // namespace

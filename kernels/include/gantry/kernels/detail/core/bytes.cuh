@@ -29,7 +29,8 @@ template <class To, class From>
 GANTRY_HOST_DEVICE To recast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   raw_t<To> to;
-  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(To));
+  // Not told the alignment, nvcc reads from memory by bytes.
+  memcpy(static_cast<void*>(&to), __builtin_assume_aligned(&from, alignof(From)), sizeof(To));
   return to.value;
 }
 

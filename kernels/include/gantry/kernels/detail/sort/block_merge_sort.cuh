@@ -17,19 +17,25 @@ class block_merge_sort_t {
   GANTRY_DEVICE block_merge_sort_t(const Key* keys, std::uint32_t* indices, int size, Order& order)
       : keys_(keys), indices_(indices), size_(size), order_(order) {}
 
-  /// Leaves the indices of the keys in their order, and ends with a barrier.
-  GANTRY_DEVICE void sort() {
+  /// Leaves the indices of the keys in their order, and ends with a barrier. With a `mask`, it starts from
+  /// the order that those bits of the indices give, and is the quicker the more of that is right.
+  GANTRY_DEVICE void sort(std::uint32_t mask = 0) {
     const int mine = threadIdx.x * run;
 #pragma unroll 1
-    for (int first = mine; first < min(mine + run, size_); first += half) rank_by_counting(first);
+    for (int first = mine; first < min(mine + run, size_); first += half) rank_by_counting(first, mask);
 #pragma unroll 1
     for (int threads = 1; threads * half < size_; threads *= 2) {
       __syncthreads();
       const int a = static_cast<int>(threadIdx.x & -threads) * run;
+      const int b = a + threads * half;
+      const int last = min(mine + run, size_) - 1;
+      // Keys stay where they are if they are in order with the whole of the other run.
+      const bool moves =
+          mine < size_ && b < size_ && order_.before(rank_at(max(mine, b)), rank_at(min(last, b - 1)));
       std::uint32_t merged[run]{};
-      if (mine < size_) merge(a, min(a + threads * half, size_), min(a + threads * run, size_), mine, merged);
+      if (moves) merge(a, b, min(a + threads * run, size_), mine, merged);
       __syncthreads();
-      if (mine >= size_) continue;
+      if (!moves) continue;
 #pragma unroll
       for (int i = 0; i < half; ++i)
         reinterpret_cast<uint2*>(indices_ + mine)[i] = {merged[2 * i], merged[2 * i + 1]};
@@ -42,13 +48,19 @@ class block_merge_sort_t {
   using rank_t = typename Order::rank_t;
 
   /// Sorts up to `half` keys by comparing every pair.
-  GANTRY_DEVICE void rank_by_counting(int first) {
+  GANTRY_DEVICE void rank_by_counting(int first, std::uint32_t mask) {
     const int count = size_ - first;
     raw_t<rank_t> ranks[half];
+    std::uint32_t given[half];
     std::uint32_t places[half];
 #pragma unroll
     for (int i = 0; i < half; ++i) {
-      ranks[i].set(Order::rank(keys_[first + min(i, count - 1)]));
+      const int place = first + min(i, count - 1);
+      given[i] = mask != 0 ? indices_[place] & mask : place;
+    }
+#pragma unroll
+    for (int i = 0; i < half; ++i) {
+      ranks[i].set(Order::rank(keys_[given[i]]));
       places[i] = i;
       indices_[first + i] = first;
 #pragma unroll
@@ -61,7 +73,7 @@ class block_merge_sort_t {
     }
 #pragma unroll
     for (int i = 0; i < half; ++i) {
-      if (i < count) indices_[first + places[i]] = first + i;
+      if (i < count) indices_[first + places[i]] = given[i];
     }
   }
 

@@ -19,31 +19,39 @@ struct block_sort_t {
   /// The words that a sort needs beyond one for each key of its whole runs.
   static constexpr int spare_words = 12;
 
-  /// Finds the order of `size` keys, from 1 to `run` for each thread, which a barrier has made visible.
-  /// `words` is aligned to 16 bytes. One thread calls `emit(place, index)` for each place, with the index of
-  /// the key that belongs there. A barrier must come before the keys or the words change.
-  template <class Emit>
-  GANTRY_DEVICE static void sort(const Key* keys, std::uint32_t* words, int size, order_t& order, Emit emit,
-                                 bool is_sorted = false) {
-    const int first = warp_id() * warp_size * run + lane_id();
-    const int end = min(first + warp_size * run, size);
-    const std::uint32_t mask = index_mask(size);
+  /// Finds the order of `size` keys, from 1 to `run` for each thread, which a barrier has made visible. Each
+  /// of the `words`, which are aligned to 16 bytes, then has in its `index_mask` the index of the key that
+  /// belongs in its place. It ends with a barrier.
+  GANTRY_DEVICE static void find_order(const Key* keys, std::uint32_t* words, int size, order_t& order,
+                                       bool is_sorted = false) {
     proxies_t proxies = is_sorted ? proxies_t::equal : proxies_t::unsorted;
     if constexpr (order_t::is_radix) {
       if (!is_sorted) proxies = interpolation_sort_t<Key, order_t>(keys, words, size).sort();
     }
-    if (proxies == proxies_t::unsorted) {
-      block_merge_sort_t<run, Key, order_t>(keys, words, size, order).sort();
-    } else if (proxies == proxies_t::equal) {
+    if (proxies == proxies_t::equal) {
 #pragma unroll 2
-      for (int place = first; place < end; place += warp_size) words[place] = place;
+      for (int place = threadIdx.x; place < size; place += blockDim.x) words[place] = place;
+      __syncthreads();
+    } else if (proxies != proxies_t::sorted) {
+      block_merge_sort_t<run, Key, order_t>(keys, words, size, order)
+          .sort(proxies == proxies_t::tied ? index_mask(size) : 0);
     }
+  }
+
+  /// The same, and then one thread calls `emit(place, index)` for each place. A barrier must come before the
+  /// keys or the words change.
+  template <class Emit>
+  GANTRY_DEVICE static void sort(const Key* keys, std::uint32_t* words, int size, order_t& order, Emit emit,
+                                 bool is_sorted = false) {
+    find_order(keys, words, size, order, is_sorted);
+    const int first = warp_id() * warp_size * run + lane_id();
+    const std::uint32_t mask = index_mask(size);
     if ((warp_id() + 1) * warp_size * run <= size) {
 #pragma unroll 6
       for (int i = 0; i < run; ++i) emit(first + i * warp_size, words[first + i * warp_size] & mask);
     } else {
-#pragma unroll 2
-      for (int place = first; place < end; place += warp_size) emit(place, words[place] & mask);
+#pragma unroll 4
+      for (int place = first; place < size; place += warp_size) emit(place, words[place] & mask);
     }
   }
 };

@@ -50,9 +50,16 @@ class children_t {
         ends_(reinterpret_cast<int*>(starts_ + level.pitch)),
         firsts_(ends_ + level.pitch) {
     ulonglong2 sizes{};
-    if (bin_ < level.pitch)
-      sizes = __ldcg(
-          reinterpret_cast<const ulonglong2*>(level.bin_sizes + std::int64_t{index} * level.pitch + bin_));
+    if (parent.bins == 1) {
+      if (bin_ == 0) sizes.x = parent.rows.size;
+    } else if (bin_ < parent.bins) {
+#pragma unroll 8
+      for (int copy = 0; copy < level.size_copies; ++copy) {
+        const unsigned long long pair = __ldcg(level.sizes_of(index, copy) + threadIdx.x);
+        sizes.x += pair & UINT32_MAX;
+        sizes.y += pair >> 32;
+      }
+    }
     const std::int64_t start = parent.rows.start + block_sum(sizes.x + sizes.y).before;
     if (bin_ < level.pitch) {
       starts_[bin_] = start;
@@ -69,7 +76,7 @@ class children_t {
     const int tiles[]{own_tiles(bin_), own_tiles(bin_ + 1)};
     const auto [before, total] = block_sum(
         recast<unsigned long long>(level_size_t{min(tiles[0], 1) + min(tiles[1], 1), tiles[0] + tiles[1]}));
-    level_size_t at = recast<level_size_t>(before + from_first_thread([&] {
+    level_size_t at = recast<level_size_t>(before + from_first_thread<unsigned long long>([&] {
                                              return recast<unsigned long long>(
                                                  add_segments(next, recast<level_size_t>(total)));
                                            }));
@@ -97,7 +104,7 @@ class children_t {
       firsts_[bin_] = before;
       firsts_[bin_ + 1] = before + first_leaves;
     }
-    const int base = from_first_thread([&] { return atomicAdd(&leaves.counts->leaves, total); });
+    const int base = from_first_thread<int>([&] { return atomicAdd(&leaves.counts->leaves, total); });
 #pragma unroll 1
     for (int leaf = threadIdx.x; leaf < total; leaf += blockDim.x) {
       const int bin = partition_index<int>(1, parent_.bins, [&](int i) { return firsts_[i] <= leaf; }) - 1;
@@ -108,9 +115,9 @@ class children_t {
   }
 
  private:
-  template <class Get>
-  GANTRY_DEVICE static auto from_first_thread(Get get) {
-    __shared__ decltype(get()) result;
+  template <class T, class Get>
+  GANTRY_DEVICE static T from_first_thread(Get get) {
+    __shared__ T result;
     if (threadIdx.x == 0) result = get();
     __syncthreads();
     return result;
@@ -132,13 +139,21 @@ class children_t {
   /// threads take a stretch each.
   GANTRY_DEVICE void pack(int capacity) const {
     constexpr int stretch = 64;
+    // On its own, a large bin of equal keys need only be copied.
+    for (int bin = bin_; bin < min(bin_ + 2, parent_.bins); ++bin)
+      firsts_[bin] = static_cast<int>(rows_of(bin, bin + 1).size >= capacity / 3 && is_equal(bin));
+    __syncthreads();
     int first = threadIdx.x * stretch;
     const int end = min(first + stretch, parent_.bins);
     if (first < end) {
+      const auto stays_alone = [&](int bin) { return firsts_[bin] != 0; };
       std::int64_t limit = starts_[first] + capacity;
+      bool is_alone = stays_alone(first);
 #pragma unroll 4
       for (int bin = first + 1; bin < end; ++bin) {
-        if (starts_[bin + 1] <= limit) continue;
+        const bool was_alone = is_alone;
+        is_alone = stays_alone(bin);
+        if (starts_[bin + 1] <= limit && !is_alone && !was_alone) continue;
         ends_[first] = bin;
         first = bin;
         limit = starts_[bin] + capacity;

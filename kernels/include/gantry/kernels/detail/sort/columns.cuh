@@ -20,6 +20,9 @@ inline constexpr no_value_t* no_values = nullptr;
 template <class Value>
 inline constexpr bool has_values = !std::is_same_v<Value, no_value_t>;
 
+template <class Key, class Value>
+inline constexpr int row_bytes = sizeof(Key) + (has_values<Value> ? sizeof(Value) : 0);
+
 /// A sort constructs and assigns what it moves. A key that cannot bear that, and every value, moves as bytes.
 template <class T>
 using moved_value_t = std::conditional_t<

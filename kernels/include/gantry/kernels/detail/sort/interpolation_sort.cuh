@@ -16,6 +16,7 @@ namespace gantry::detail {
 enum class proxies_t {
   equal,  ///< None were made, as all keys are equal.
   sorted,
+  tied,      ///< They are sorted, but keys with the same leading bits may not be.
   unsorted,  ///< The keys lie in clusters, which would take too long.
 };
 
@@ -33,19 +34,13 @@ class interpolation_sort_t {
 
   /// Leaves the proxies in the words, and ends with a barrier.
   GANTRY_DEVICE proxies_t sort() {
-    // An array that only some warps set must be initialised, or its registers are held for the whole kernel.
-    std::uint32_t proxies[run]{};
     rank_t low = ~rank_t{0};
     rank_t high = 0;
-    for_each_rank([&](int i, rank_t rank) {
+    for_each_rank([&](int /*i*/, rank_t rank) {
       low = min(low, rank);
       high = max(high, rank);
-      if constexpr (sizeof(rank_t) == 4) proxies[i] = rank;
     });
-    if (has_window()) {
-#pragma unroll
-      for (int i = 0; i < bin_vectors; ++i) own_bins()[i] = {};
-    }
+    clear_bins();
     const word_range_t<rank_t> range = block_range(low, high);
     if (range.span == 0) return proxies_t::equal;
 
@@ -53,33 +48,40 @@ class interpolation_sort_t {
     const int spare_bits = range.spare_bits();
     const int bins = ceil_div(size_, run) * 4 * bin_vectors;
     const std::uint32_t factor = bin_factor(bins, range.leading(range.span, spare_bits) | mask);
-    const auto make_proxy = [&](int i, rank_t rank) {
+    // An array that only some warps set must be initialised, or its registers are held for the whole kernel.
+    std::uint32_t proxies[run]{};
+    for_each_rank([&](int i, rank_t rank) {
       proxies[i] = (range.leading(rank - range.low, spare_bits) & ~mask) + first_ + i * warp_size;
-    };
-    if constexpr (sizeof(rank_t) == 4) {
+    });
+    std::uint32_t places[run];  // Of a key's bin in bytes, and then of its proxy.
 #pragma unroll
-      for (int i = 0; i < run; ++i) make_proxy(i, proxies[i]);
-    } else {
-      for_each_rank(make_proxy);
-    }
-    std::uint32_t places[run];
+    for (int i = 0; i < run; ++i) places[i] = __umulhi(proxies[i], factor) * 4;
+    std::uint32_t fullest = count(places, bins);
+    bool crowded = is_crowded(fullest);
+    if (crowded && range.span >= static_cast<rank_t>(bins / 2)) {
+      // Keys may share a bin with a crowd. So the bins are dealt again, to each old one as many as it had
+      // keys. The shuffle keeps these products from being made with the first, and held in registers until
+      // now.
+      const std::uint32_t same_factor = __shfl_sync(all_lanes, factor, 0);
 #pragma unroll
-    for (int i = 0; i < run; ++i) places[i] = __umulhi(proxies[i], factor);
-    if (is_partial()) {  // Lanes with no key count in spare bins, which is quicker than to leave them out.
-      for_each_key([&](int i) {
-        if (!has_key(i)) places[i] = bins + lane_id() % 8;
-      });
+      for (int i = 0; i < run; ++i) {
+        const std::uint32_t* const start = word_at(min(places[i], 4 * bins - 4));
+        places[i] =
+            (start[0] + __umulhi(proxies[i] * same_factor, start[1] - start[0])) * 4 * bin_vectors / run * 4;
+      }
+      __syncthreads();
+      clear_bins();
+      __syncthreads();
+      fullest = count(places, bins);
+      crowded = is_crowded(fullest);
     }
-    for_each_key([&](int i) { atomicAdd(words_ + places[i], 1); });
-    const std::uint32_t fullest = sum_bins();
-    const bool crowded = __syncthreads_or(static_cast<int>(fullest > tail + 1)) != 0;
 
     // A crowd is mostly of equal keys. If warps take turns, those land in order.
     const int turns = crowded ? block_warps() : 1;
 #pragma unroll 1
     for (int turn = 0; turn < turns; ++turn) {
       if (!crowded || turn == warp_)
-        for_each_key([&](int i) { places[i] = atomicAdd(words_ + places[i], 1); });
+        for_each_key([&](int i) { places[i] = atomicAdd(word_at(places[i]), 1); });
       __syncthreads();
     }
     for_each_key([&](int i) {
@@ -94,7 +96,7 @@ class interpolation_sort_t {
         return proxies_t::unsorted;
     }
     const bool has_all_bits = spare_bits + 32 - __popc(mask) >= static_cast<int>(8 * sizeof(rank_t));
-    return has_all_bits || settle_ties(mask) ? proxies_t::sorted : proxies_t::unsorted;
+    return has_all_bits || (!crowded && settle_ties(mask)) ? proxies_t::sorted : proxies_t::tied;
   }
 
  private:
@@ -131,9 +133,35 @@ class interpolation_sort_t {
     }
   }
 
+  GANTRY_DEVICE std::uint32_t* word_at(std::uint32_t bytes) const {
+    return reinterpret_cast<std::uint32_t*>(reinterpret_cast<char*>(words_) + bytes);
+  }
+
+  GANTRY_DEVICE static bool is_crowded(std::uint32_t fullest) {
+    return __syncthreads_or(static_cast<int>(fullest > tail + 1)) != 0;
+  }
+
+  /// Counts the keys of each bin, and goes on to `sum_bins`.
+  GANTRY_DEVICE std::uint32_t count(std::uint32_t (&places)[run], int bins) const {
+    if (is_partial()) {  // Lanes with no key count in spare bins, which is quicker than to leave them out.
+      for_each_key([&](int i) {
+        if (!has_key(i)) places[i] = 4 * (bins + 1 + lane_id() % 8);
+      });
+    }
+    for_each_key([&](int i) { atomicAdd(word_at(places[i]), 1); });
+    return sum_bins(bins);
+  }
+
+  GANTRY_DEVICE void clear_bins() const {
+    if (!has_window()) return;
+#pragma unroll
+    for (int i = 0; i < bin_vectors; ++i) own_bins()[i] = {};
+  }
+
   /// Turns the bins' counts into their starts, and returns the greatest count that this thread saw.
-  GANTRY_DEVICE std::uint32_t sum_bins() const {
+  GANTRY_DEVICE std::uint32_t sum_bins(int bins) const {
     __syncthreads();
+    if (threadIdx.x == 0) words_[bins] = size_;
     uint4 counts[bin_vectors]{};
     std::uint32_t sum = 0;
     std::uint32_t fullest = 0;

@@ -7,13 +7,14 @@
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/sort/block_sort.cuh>
 #include <gantry/kernels/detail/sort/gather.cuh>
+#include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
 
 template <class Key, class Value, class Compare>
 struct leaf_job_t {
   using sorter_t = block_sort_t<Key, Compare>;
-  static constexpr int most_threads = sizeof(Key) <= 16 ? 1024 : 256;
+  static constexpr int most_threads = tuning::leaf_threads(sizeof(Key), row_bytes<Key, Value>);
   static constexpr int fewest_blocks = 1;
 
   /// The columns, and then the sort's words or a batch of pieces.

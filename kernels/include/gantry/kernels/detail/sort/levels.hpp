@@ -86,16 +86,24 @@ struct level_t {
   int most_tiles;
   piece_table_t table;
 
-  // These have `pitch` entries for each segment.
+  /// For each segment, `size_copies` partial sums of the bins' sizes, two to a word. Tiles add to the copies
+  /// in turn, which keeps each under 2^32, and additions to one address are slow.
   unsigned long long* bin_sizes;
+  int size_copies;  ///< A power of two.
+  // These have `pitch` entries for each segment.
   void* splitters;  ///< A search tree in breadth-first order, from entry 1.
   bool* equal_bins;
   int pitch;  ///< A power of two, and more than any segment's bins.
 
+  int bin_allowance;  ///< How many times the bins that `mean_bin` implies a segment may have.
   int first_samples_per_bin;
   int samples_per_bin;
   std::int64_t mean_bin;     ///< The rows that a bin should have,
   std::int64_t largest_bin;  ///< and the most that the next step takes well.
+
+  GANTRY_DEVICE unsigned long long* sizes_of(int segment, int copy) const {
+    return bin_sizes + (std::int64_t{segment} * size_copies + copy) * (pitch / 2);
+  }
 };
 
 /// A leaf of a bin that one thread block cannot hold, which is yet to be merged with the others.

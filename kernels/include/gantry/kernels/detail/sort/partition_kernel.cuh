@@ -19,10 +19,10 @@ struct partition_job_t {
   using order_t = key_order_t<Key, Compare>;
   using rank_t = typename order_t::rank_t;
   static constexpr int most_run = std::min(tuning::partition_run<Key>, tuning::partition_run<Value>);
-  static constexpr int most_threads =
-      tuning::partition_threads(sizeof(Key) + (has_values<Value> ? sizeof(Value) : 0), most_run);
+  static constexpr int most_threads = tuning::partition_threads(row_bytes<Key, Value>, most_run);
   static constexpr int fewest_blocks = sizeof(Key) <= 16 ? 2 : 1;
-  static constexpr int group = std::min(most_run, 4);  ///< A run is made of whole groups.
+  static constexpr int group =
+      tuning::partition_group(most_run, sizeof(Key));  ///< A run is made of whole groups.
   /// Whether rows with equal keys can always be told apart. Floating-point keys can only if a zero is
   /// negative.
   static constexpr bool always_stable = has_values<Value> || !order_t::is_radix;
@@ -146,7 +146,6 @@ struct partition_job_t {
       find_places(staged.keys, chunk, tile, warp_rows, segment, places);
     } else {
       for_each_row(warp_rows, [&](int i) { set_place(places, i, first_place() + i * warp_size); });
-      if (threadIdx.x == 0) atomicAdd(level.bin_sizes + first_entry, chunk.size);
     }
     Key* const keys = permute(staged.keys, part<char>(0), out.keys + chunk.to, warp_rows, places);
     Value* values = nullptr;
@@ -184,7 +183,7 @@ struct partition_job_t {
       });
     }
     __syncthreads();
-    sum_bins(stable, tile, std::int64_t{chunk.segment} * level.pitch, segment.bins);
+    sum_bins(stable, tile, chunk.segment, segment.bins);
     __syncthreads();
     for_each_row(warp_rows, [&](int i) { set_place(places, i, counters[slots[i] >> 16] + slots[i]); });
   }
@@ -267,7 +266,7 @@ struct partition_job_t {
 
   /// Turns the counts into starts, and reports the tile's pieces. A thread has two bins, in the halves of a
   /// word.
-  GANTRY_DEVICE void sum_bins(bool stable, int tile, std::int64_t first_entry, int bins) const {
+  GANTRY_DEVICE void sum_bins(bool stable, int tile, int segment, int bins) const {
     const int bin = 2 * threadIdx.x;
     const bool has_bins = bin < level.pitch;
     auto* const column = part<std::uint32_t>(layout.counters) + threadIdx.x;
@@ -294,8 +293,10 @@ struct partition_job_t {
     if (bin > bins) return;
     level.table.at(tile, bin) = start;
     level.table.at(tile, bin + 1) = start + first_size;
-    if (first_size > 0) atomicAdd(level.bin_sizes + first_entry + bin, first_size);
-    if (sizes >> 16 > 0 && bin + 1 < bins) atomicAdd(level.bin_sizes + first_entry + bin + 1, sizes >> 16);
+    const unsigned long long second_size = bin + 1 < bins ? sizes >> 16 : 0;
+    if (sizes > 0)
+      atomicAdd(level.sizes_of(segment, tile & (level.size_copies - 1)) + threadIdx.x,
+                second_size << 32 | first_size);
   }
 
   /// Moves a column's items to their places, and returns where the first is now.

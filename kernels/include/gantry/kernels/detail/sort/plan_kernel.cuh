@@ -19,8 +19,8 @@ template <class Key, class Compare>
 struct plan_job_t {
   using order_t = key_order_t<Key, Compare>;
   using rank_t = typename order_t::rank_t;
-  static constexpr int most_threads = sizeof(Key) <= 16 ? 1024 : 256;
-  static constexpr int fewest_blocks = 1;
+  static constexpr int most_threads = sizeof(Key) <= 16 ? 512 : 256;
+  static constexpr int fewest_blocks = sizeof(Key) <= 8 ? 2 : 1;
   static constexpr int thread_samples = std::min(block_sort_t<Key, Compare>::run, 10);
   /// The sample's keys, and then its indices, or a batch of pieces and the sample's rows.
   static constexpr int thread_bytes = thread_samples * (sizeof(Key) + 8) + piece_batch_t::thread_bytes;
@@ -41,15 +41,15 @@ struct plan_job_t {
       segment.bins =
           segment.all_equal != 0 ? 1 : clamp_to(ceil_div(segment.rows.size, level.mean_bin), level.pitch - 1);
       const std::int64_t first_entry = std::int64_t{index} * level.pitch;
-      for (int bin = threadIdx.x; bin < level.pitch; bin += blockDim.x)
-        level.bin_sizes[first_entry + bin] = 0;
+      for (int i = threadIdx.x; i < level.size_copies * level.pitch / 2; i += blockDim.x)
+        level.sizes_of(index, 0)[i] = 0;
       // A small sample can show that keys are even. Anything else takes a full one.
       const int full = min(segment.bins * level.samples_per_bin, capacity());
       int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
 #pragma unroll 1
       for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
         const int samples = survey(segment, index, wanted, lists_tiles);
-        if (segment.bins <= 1 || spreads_evenly(segment, samples, wanted == full)) break;
+        if (segment.bins <= 1 || spreads_evenly(segment, samples, wanted == full, first_entry)) break;
         if (wanted < full) continue;
         choose_splitters(segment, samples, first_entry);
         break;
@@ -75,6 +75,12 @@ struct plan_job_t {
     std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
     return i * stride + static_cast<std::int64_t>(__umul64hi(bits, stride));
+  }
+
+  GANTRY_DEVICE void prefetch_entries_of_bin(const pieces_t& from) const {
+    if (source.tile_stride != 1 || threadIdx.x >= 2) return;
+    prefetch_column(&source.at(from.first_tile, threadIdx.x == 0 ? from.first_bin : from.end_bin),
+                    from.tiles);
   }
 
   /// Loads a sample of the segment, whose size it returns, and may list the segment's tiles on the way.
@@ -104,11 +110,7 @@ struct plan_job_t {
       for (; tile < segment.tiles; tile += blockDim.x)
         put_tile(tile, segment.from, std::int64_t{tile} * tile_rows);
     } else {
-      if (source.tile_stride == 1 && threadIdx.x < 2) {
-        prefetch_column(&source.at(segment.from.first_tile,
-                                   threadIdx.x == 0 ? segment.from.first_bin : segment.from.end_bin),
-                        segment.from.tiles);
-      }
+      prefetch_entries_of_bin(segment.from);
       // Loads come back in order, so those of the sample would hold up the next batch.
       auto* const sampled =
           reinterpret_cast<std::int64_t*>(words()) + blockDim.x * piece_batch_t::thread_bytes / 8;
@@ -138,7 +140,8 @@ struct plan_job_t {
 
   /// Tries bins of equal width over the sample's range.
   GANTRY_DEVICE bool spreads_evenly([[maybe_unused]] segment_t& segment, [[maybe_unused]] int samples,
-                                    [[maybe_unused]] bool is_full) const {
+                                    [[maybe_unused]] bool is_full,
+                                    [[maybe_unused]] std::int64_t first_entry) const {
     if constexpr (order_t::is_radix) {
       rank_t low = ~rank_t{0};
       rank_t high = 0;
@@ -148,7 +151,10 @@ struct plan_job_t {
       }
       for (int bin = threadIdx.x; bin < segment.bins; bin += blockDim.x) words()[bin] = 0;
       word_range_t<rank_t> range = block_range(low, high);
-      if (range.span == 0) return false;
+      if (range.span < static_cast<rank_t>(min(level.pitch - 1, level.bin_allowance * segment.bins) - 2)) {
+        give_each_a_bin(segment, range, first_entry);
+        return true;
+      }
       range.widen(range.span >> (30 - __clz(samples)));  // Some keys lie beyond the sample.
       const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
       memcpy(segment.linear_bins, &bin_of, sizeof(bin_of));
@@ -174,13 +180,28 @@ struct plan_job_t {
     }
   }
 
+  /// For a range so narrow that each key has a bin to itself. The first and the last take any that the sample
+  /// missed.
+  GANTRY_DEVICE void give_each_a_bin(segment_t& segment, word_range_t<rank_t> range,
+                                     std::int64_t first_entry) const {
+    range.widen(1);
+    segment.bins = static_cast<int>(range.span) + 1;
+    segment.has_equal_bins = 1;
+    const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
+    memcpy(segment.linear_bins, &bin_of, sizeof(bin_of));
+    for (int bin = threadIdx.x; bin < segment.bins; bin += blockDim.x) {
+      const rank_t key = range.low + bin;
+      level.equal_bins[first_entry + bin] = (bin > 0 || key == 0) && (bin + 1 < segment.bins || ~key == 0);
+    }
+  }
+
   /// Takes evenly spaced keys of the sorted sample. A key that comes up again is kept twice, and the bin
   /// between the two then holds that key alone. A thread looks after two candidates.
   GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
-    block_merge_sort_t<thread_samples, Key, order_t>(sample(), words(), samples, order).sort();
+    block_sort_t<Key, Compare>::find_order(sample(), words(), samples, order);
     const int candidates = segment.bins - 1;
     const auto candidate = [&](int i) {
-      return order_t::rank(sample()[words()[(i + 1) * samples / (candidates + 1)]]);
+      return order_t::rank(sample()[words()[(i + 1) * samples / (candidates + 1)] & index_mask(samples)]);
     };
     const auto repeats = [&](int i, int back) {
       return i >= back && !order.before(candidate(i - back), candidate(i));

@@ -17,10 +17,17 @@ using radix_word_t = std::conditional_t<sizeof(Key) <= 4, std::uint32_t, std::ui
 template <class Order, class Key>
 GANTRY_HOST_DEVICE radix_word_t<Key> ordered_bits(const Key& key) {
   using word_t = radix_word_t<Key>;
-  const auto rank = Order::rank(key);
-  auto bits = static_cast<word_t>(rank);  // NOLINT(*-signed-char-misuse, cert-str34-c)
-  if constexpr (std::is_signed_v<decltype(rank)>) bits ^= word_t{1} << (8 * sizeof(word_t) - 1);
-  return Order::descends ? ~bits : bits;
+  constexpr word_t sign = word_t{1} << (8 * sizeof(word_t) - 1);
+  if constexpr (floating_number<Key> &&
+                sizeof(Key) == sizeof(word_t)) {  // The same in half the instructions.
+    const auto bits = recast<word_t>(key);
+    return (bits >= sign ? -bits : bits | sign) ^ (Order::descends ? ~word_t{0} : 0);
+  } else {
+    const auto rank = Order::rank(key);
+    auto bits = static_cast<word_t>(rank);  // NOLINT(*-signed-char-misuse, cert-str34-c)
+    if constexpr (std::is_signed_v<decltype(rank)>) bits ^= sign;
+    return Order::descends ? ~bits : bits;
+  }
 }
 
 /// An order, as a comparison of ranks: the ordered bits of a number, and any other key itself.

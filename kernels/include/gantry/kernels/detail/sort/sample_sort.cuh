@@ -117,7 +117,10 @@ class sample_sort_t {
           fit_leaf(ceil_div(static_cast<int>(rows()), warp_size * leaf_run) * warp_size, most_bytes));
       if (is_one_leaf()) return;
     }
-    set_leaf_threads(std::max(fit_leaf(knobs().leaf_threads, share_of(leaf_kernel_, knobs().leaves_per_sm)),
+    // Small leaves spread a small input over more SMs.
+    const int wanted =
+        knobs().leaf_threads / (ranges_ == nullptr && rows() <= knobs().small_leaf_rows ? 2 : 1);
+    set_leaf_threads(std::max(fit_leaf(wanted, share_of(leaf_kernel_, knobs().leaves_per_sm)),
                               fit_leaf(knobs().leaf_threads / 2, most_bytes)));
     if (leaf_threads_ > 0) return;
     // Not every thread of one warp gets a run.
@@ -128,14 +131,18 @@ class sample_sort_t {
 
   /// The largest tile that fits `bytes`, with `pitch` entries for its bins.
   bool fit_tile(const kernel_t& kernel, int pitch, std::size_t bytes) {
-    tile_.threads = std::min(knobs().partition_threads, kernel.max_threads()) & -warp_size;
+    tile_.threads =
+        std::min(rows() <= knobs().small_tile_rows ? knobs().small_tile_threads : partition_t::most_threads,
+                 kernel.max_threads()) &
+        -warp_size;
     tile_.run = partition_t::most_run;
     while (static_cast<std::size_t>(typename partition_t::layout_t(tile_.threads, tile_.run, pitch).bytes) >
            bytes) {
       if (tile_.threads > std::max(pitch / 2, warp_size)) {
         tile_.threads -= warp_size;
-      } else if ((tile_.run -= partition_t::group) == 0) {
-        return false;
+      } else {
+        tile_.run -= partition_t::group;
+        if (tile_.run == 0) return false;
       }
     }
     return 2 * tile_.threads >= pitch;
@@ -153,25 +160,29 @@ class sample_sort_t {
     const int most_samples = plan_threads_ * plan_t::thread_samples;
     auto pitch = static_cast<int>(std::bit_floor(static_cast<unsigned>(
         std::min({most_bins + 1, 2 * plan_threads_, most_samples / knobs().last_samples}))));
-    while (pitch >= least_pitch &&
-           !fit_tile(partitioning, pitch, share_of(partitioning, knobs().tiles_per_sm)) &&
+    const std::size_t tile_bytes = share_of(partitioning, 2);
+    const bool shares = tile_bytes >= static_cast<std::size_t>(knobs().least_tile_bytes);
+    while (pitch >= least_pitch && !(shares && fit_tile(partitioning, pitch, tile_bytes)) &&
            !fit_tile(partitioning, pitch, partitioning.max_shared_bytes()))
       pitch /= 2;
     if (pitch < least_pitch) return;
 
     const int piece_rows =
-        ceil_div(knobs().least_piece_bytes, std::max<int>(sizeof(Key), std::max(value_bytes, 4)));
+        ceil_div(knobs().least_piece_bytes, std::max({static_cast<int>(sizeof(Key)), value_bytes, 4}));
     const int most_inner = std::clamp(tile_.tile_items() / piece_rows, 4, pitch - 1);
     const int large_leaf = std::max(leaf_threads_, fit_leaf(2 * leaf_threads_, share_of(leaf_kernel_, 1)));
     const auto size = static_cast<double>(rows());
     double reach = (pitch - 1) * leaf_run / knobs().fewest_bins_per_leaf;
     for (level_count_ = 1; size > reach * large_leaf; ++level_count_) reach *= most_inner;
-    if (size > reach * leaf_threads_) set_leaf_threads(large_leaf);
+    while (size > reach * leaf_threads_) set_leaf_threads(leaf_threads_ + warp_size);
 
     const int last_bin = leaves_.capacity / knobs().bins_per_leaf;
     const double even = std::pow(size / leaves_.capacity, 1.0 / level_count_);
     const double needed = level_count_ > 1 ? std::pow(size / last_bin / pitch, 1.0 / (level_count_ - 1)) : 0;
-    const int inner = std::clamp(static_cast<int>(std::ceil(std::max(even, needed))), 2, most_inner);
+    const double all_values =
+        order_t::is_radix && sizeof(Key) == 1 ? 260 : 0;  // Then one level tells all apart.
+    const int inner =
+        std::clamp(static_cast<int>(std::ceil(std::max({even, needed, all_values}))), 2, most_inner);
     std::int64_t segment = rows();
     most_segments_[0] = roots();
     for (int i = 0; i < level_count_; ++i) {
@@ -183,7 +194,11 @@ class sample_sort_t {
       level.first_samples_per_bin = level.samples_per_bin / knobs().first_sample_share;
       const std::int64_t bins = ceil_div(i == 0 ? segment : 2 * segment, level.mean_bin);
       level.pitch = std::clamp(static_cast<int>(std::bit_ceil(bins + 1UL)), least_pitch, pitch);
-      if (!is_last) most_segments_[i + 1] = most_segments_[i] + rows() / level.mean_bin;
+      level.bin_allowance = is_last ? most_bins : 2;
+      if (!is_last) {
+        most_segments_[i + 1] = std::min(most_segments_[i] * (level.pitch - 1),
+                                         level.bin_allowance * (most_segments_[i] + rows() / level.mean_bin));
+      }
       segment = level.mean_bin;
     }
     // A small input gets small tiles, to reach more SMs.
@@ -208,8 +223,8 @@ class sample_sort_t {
     take(spare_.values, has_values<Value> ? rows() : 0);
     take(counts_, 1);
     leaves_.counts = &counts_->leaves;
-    // Two neighbouring leaves of whole bins hold more than a capacity, except where packing starts anew.
-    leaves_.most = static_cast<int>(4 * (rows() / leaves_.capacity + last_segments()));
+    // Two neighbouring leaves hold more than a third of a capacity, except where packing starts anew.
+    leaves_.most = static_cast<int>(7 * (rows() / leaves_.capacity + 1) + 8 * last_segments());
     take(leaves_.chunks, leaves_.most);
     take(leaves_.unmerged, 2 * (rows() / leaves_.capacity));
     for (int i = 0; i < level_count_; ++i) {
@@ -225,7 +240,10 @@ class sample_sort_t {
       level.table = {nullptr, is_whole ? 1 : level.pitch, is_whole ? level.most_tiles : 1,
                      tile_.tile_items()};
       take(level.table.starts, most_tiles(i) * level.pitch);
-      take(level.bin_sizes, entries);
+      level.size_copies = static_cast<int>(std::bit_ceil((rows() >> 31) + 1UL));
+      if (is_whole && level.most_tiles > 32)
+        level.size_copies = std::max(level.size_copies, knobs().size_copies);
+      take(level.bin_sizes, entries / 2 * level.size_copies);
       take(level.equal_bins, entries);
       typename order_t::rank_t* splitters = nullptr;
       take(splitters, entries);

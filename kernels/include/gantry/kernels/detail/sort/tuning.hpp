@@ -14,6 +14,12 @@ namespace gantry::detail::tuning {
 /// Two tiles share an SM. Where its shared memory would not hold more rows, threads get more registers.
 constexpr int partition_threads(int row_bytes, int run) { return row_bytes * run <= 200 ? 512 : 384; }
 
+/// The most for a leaf. Where shared memory holds fewer leaves, threads get more registers.
+constexpr int leaf_threads(int key_bytes, int row_bytes) {
+  if (key_bytes > 16) return 256;
+  return row_bytes <= 8 ? 1024 : 768;
+}
+
 /// The items of a column that a thread holds while it permutes a tile, in up to 40 registers.
 template <class T>
 inline constexpr int partition_run = [] {
@@ -21,13 +27,24 @@ inline constexpr int partition_run = [] {
   return fitting < 4 ? std::max(fitting, 1) : std::min(fitting, 32) / 4 * 4;
 }();
 
+/// The rows of a run whose accesses are under way together.
+constexpr int partition_group(int run, int key_bytes) {
+  if (key_bytes <= 8 && run % 8 == 0) return 8;
+  return key_bytes <= 8 && run % 10 == 0 ? 10 : std::min(run, 4);
+}
+
 struct sort_t {
+  int size_copies = 8;
+  int least_tile_bytes = 48 * 1024;  ///< If tiles that share an SM would be smaller, they do not share.
   int leaf_threads = 256;
+  int small_leaf_rows = 200'000;
   int leaves_per_sm = 3;  ///< Leaves shrink until this many fit.
-  int partition_threads = 512;
-  int tiles_per_sm = 2;
+
+  /// Up to this many rows, pieces are long enough with small tiles, of which more share an SM.
+  std::int64_t small_tile_rows = 1 << 26;
+  int small_tile_threads = 256;
   int plan_threads = 512;
-  int one_leaf_rows = 18432;  ///< An input up to this size is one leaf, if that fits.
+  int one_leaf_rows = 9216;  ///< An input up to this size is one leaf, if that fits.
   /// A leaf holds this many bins of the last level, so that uneven bins still fit and leaves come out nearly
   /// full.
   int bins_per_leaf = 4;

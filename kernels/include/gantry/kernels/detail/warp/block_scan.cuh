@@ -47,9 +47,11 @@ GANTRY_DEVICE T warp_fold(T item) {
 #pragma unroll
     for (int distance = 1; distance < warp_size; distance *= 2) {
       const T other = __shfl_xor_sync(all_lanes, item, distance);
-      item = fold == warp_fold_t::sum                       ? item + other
-             : (item < other) == (fold == warp_fold_t::min) ? item
-                                                            : other;
+      if constexpr (fold == warp_fold_t::sum) {
+        item += other;
+      } else {
+        item = (item < other) == (fold == warp_fold_t::min) ? item : other;
+      }
     }
     return item;
   }
