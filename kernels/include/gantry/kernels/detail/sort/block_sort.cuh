@@ -22,11 +22,13 @@ struct block_sort_t {
   /// Finds the order of `size` keys, from 1 to `run` for each thread, which a barrier has made visible. Each
   /// of the `words`, which are aligned to 16 bytes, then has in its `index_mask` the index of the key that
   /// belongs in its place. It ends with a barrier.
-  GANTRY_DEVICE static void find_order(const Key* keys, std::uint32_t* words, int size, order_t& order,
-                                       bool is_sorted = false) {
+  GANTRY_DEVICE static exact_proxies_t<radix_word_t<Key>> find_order(const Key* keys, std::uint32_t* words,
+                                                                     int size, order_t& order,
+                                                                     bool is_sorted = false) {
+    exact_proxies_t<radix_word_t<Key>> exact;
     proxies_t proxies = is_sorted ? proxies_t::equal : proxies_t::unsorted;
     if constexpr (order_t::is_radix) {
-      if (!is_sorted) proxies = interpolation_sort_t<Key, order_t>(keys, words, size).sort();
+      if (!is_sorted) proxies = interpolation_sort_t<Key, order_t>(keys, words, size).sort(exact);
     }
     if (proxies == proxies_t::equal) {
 #pragma unroll 2
@@ -36,6 +38,7 @@ struct block_sort_t {
       block_merge_sort_t<run, Key, order_t>(keys, words, size, order)
           .sort(proxies == proxies_t::tied ? index_mask(size) : 0);
     }
+    return exact;
   }
 
   /// The same, and then one thread calls `emit(place, index)` for each place. A barrier must come before the
@@ -44,14 +47,20 @@ struct block_sort_t {
   GANTRY_DEVICE static void sort(const Key* keys, std::uint32_t* words, int size, order_t& order, Emit emit,
                                  bool is_sorted = false) {
     find_order(keys, words, size, order, is_sorted);
-    const int first = warp_id() * warp_size * run + lane_id();
     const std::uint32_t mask = index_mask(size);
+    for_each_place(size, [&](int place) { emit(place, words[place] & mask); });
+  }
+
+  /// Neighbouring lanes have neighbouring places.
+  template <class Visit>
+  GANTRY_DEVICE static void for_each_place(int size, Visit visit) {
+    const int first = warp_id() * warp_size * run + lane_id();
     if ((warp_id() + 1) * warp_size * run <= size) {
-#pragma unroll 6
-      for (int i = 0; i < run; ++i) emit(first + i * warp_size, words[first + i * warp_size] & mask);
+#pragma unroll 9
+      for (int i = 0; i < run; ++i) visit(first + i * warp_size);
     } else {
 #pragma unroll 4
-      for (int place = first; place < size; place += warp_size) emit(place, words[place] & mask);
+      for (int place = first; place < size; place += warp_size) visit(place);
     }
   }
 };

@@ -23,6 +23,15 @@ enum class proxies_t {
 /// The bits of a proxy that hold an index.
 GANTRY_DEVICE std::uint32_t index_mask(int size) { return ~0U >> __clz((size - 1) | 1); }
 
+/// Turns a proxy that has all bits in which keys differ back into its rank.
+template <class Rank>
+struct exact_proxies_t {
+  Rank low{};
+  int shift = 0;  ///< 0 where the proxies are not exact.
+
+  GANTRY_DEVICE Rank rank_of(std::uint32_t proxy) const { return low + (proxy >> shift); }
+};
+
 template <class Key, class Order>
 class interpolation_sort_t {
  public:
@@ -33,7 +42,7 @@ class interpolation_sort_t {
       : keys_(keys), words_(words), size_(size) {}
 
   /// Leaves the proxies in the words, and ends with a barrier.
-  GANTRY_DEVICE proxies_t sort() {
+  GANTRY_DEVICE proxies_t sort(exact_proxies_t<radix_word_t<Key>>& exact) {
     rank_t low = ~rank_t{0};
     rank_t high = 0;
     for_each_rank([&](int /*i*/, rank_t rank) {
@@ -95,7 +104,9 @@ class interpolation_sort_t {
       if (round == most_rounds || __syncthreads_or(static_cast<int>(fullest > most_rounds * run)) != 0)
         return proxies_t::unsorted;
     }
-    const bool has_all_bits = spare_bits + 32 - __popc(mask) >= static_cast<int>(8 * sizeof(rank_t));
+    const int shift = spare_bits + 32 - static_cast<int>(8 * sizeof(rank_t));
+    const bool has_all_bits = shift >= __popc(mask);
+    if (has_all_bits) exact = {range.low, shift};
     return has_all_bits || (!crowded && settle_ties(mask)) ? proxies_t::sorted : proxies_t::tied;
   }
 

@@ -58,16 +58,32 @@ struct leaf_job_t {
       await_async_copies();
       __syncthreads();
 
-      Key* const keys = out.keys + leaf.to;
-      Value* const values = out.values + leaf.to;
-      const auto emit = [&](int place, std::uint32_t from) {
-        keys[place] = staged.keys[from];
-        if constexpr (has_values<Value>) values[place] = staged.values[from];
-      };
-      sorter_t::sort(staged.keys, words, leaf.size, order, emit, leaf.segment != 0);
+      sort(staged, words, leaf, out.after(leaf.to));
       if (total - index <= static_cast<int>(gridDim.x)) return;
       __syncthreads();
     }
+  }
+
+ private:
+  GANTRY_DEVICE void sort(rows_t<Key, Value> staged, std::uint32_t* words, const chunk_t& leaf,
+                          rows_t<Key, Value> to) {
+    [[maybe_unused]] const auto exact =
+        sorter_t::find_order(staged.keys, words, leaf.size, order, leaf.segment != 0);
+    const std::uint32_t mask = index_mask(leaf.size);
+    const auto store = [&](auto key_of) {
+      sorter_t::for_each_place(leaf.size, [&](int place) {
+        const std::uint32_t word = words[place];
+        to.keys[place] = key_of(word);
+        if constexpr (has_values<Value>) to.values[place] = staged.values[word & mask];
+      });
+    };
+    // Shared memory limits this kernel, so an integer is computed where it can be.
+    if constexpr (is_radix_order<Compare> && std::is_integral_v<Key>) {
+      if (exact.shift > 0)
+        return store(
+            [&](std::uint32_t word) { return from_ordered_bits<Compare, Key>(exact.rank_of(word)); });
+    }
+    store([&](std::uint32_t word) { return staged.keys[word & mask]; });
   }
 };
 

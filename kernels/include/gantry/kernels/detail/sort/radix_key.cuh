@@ -30,6 +30,12 @@ GANTRY_HOST_DEVICE radix_word_t<Key> ordered_bits(const Key& key) {
   }
 }
 
+/// The integer that has these ordered bits.
+template <class Order, class Key>
+GANTRY_HOST_DEVICE Key from_ordered_bits(radix_word_t<Key> bits) {
+  return static_cast<Key>(bits ^ ordered_bits<Order>(Key{0}));
+}
+
 /// An order, as a comparison of ranks: the ordered bits of a number, and any other key itself.
 template <class Key, class Compare>
 struct key_order_t {

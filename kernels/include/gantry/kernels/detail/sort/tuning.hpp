@@ -54,7 +54,7 @@ struct sort_t {
   int last_samples = 8;
   int first_sample_share = 4;  ///< Of those, for the sample that may show even keys.
   int least_capacity = 512;    ///< With smaller leaves there are no levels, and the leaves are merged.
-  int prefetched_l2_share = 16;
+  int prefetched_l2_share = 32;
   int waves = 64;  ///< The most of a grid, which may be far larger than a count on the device needs.
 };
 
