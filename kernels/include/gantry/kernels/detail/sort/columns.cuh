@@ -30,7 +30,8 @@ using moved_value_t = std::conditional_t<
     std::conditional_t<sizeof(T) == alignof(T) && sizeof(T) <= 8, word_of_t<sizeof(T)>, bytes_for_t<T>>>;
 template <class T>
 using moved_key_t =
-    std::conditional_t<std::is_default_constructible_v<T> && std::is_copy_assignable_v<T>, T, bytes_for_t<T>>;
+    std::conditional_t<std::is_trivially_default_constructible_v<T> && std::is_copy_assignable_v<T>, T,
+                       bytes_for_t<T>>;
 
 template <class Key, class Compare>
 struct compare_bytes_t {
@@ -150,7 +151,7 @@ extent_t values_extent(const char* name, const Values& values, std::int64_t coun
 template <class Key, class Value>
 void copy_rows(rows_t<Key, Value> to, rows_t<Key, Value> from, std::int64_t count, context_t& context) {
   if (to.keys != from.keys) gantry::copy(to.keys, from.keys, count, context);
-  if (to.values != from.values) gantry::copy(to.values, from.values, count, context);
+  if (has_values<Value> && to.values != from.values) gantry::copy(to.values, from.values, count, context);
 }
 
 template <class Key, class Value>

@@ -47,6 +47,8 @@ class sample_sort_t {
   void run(rows_t<Key, Value> in, rows_t<Key, Value> out, Compare compare) {
     const order_t order{compare};
     if (!is_one_leaf() && (ranges_ != nullptr || level_count_ == 0)) list_roots();
+    // A merge by a faulty comparator leaves gaps, which must hold real rows.
+    if (!is_one_leaf() && level_count_ == 0) copy_rows(spare_, in, rows(), context_);
     piece_table_t source{};
     for (int i = 0; i < level_count_; ++i) {
       // The leaves must not read from the output.
@@ -120,8 +122,9 @@ class sample_sort_t {
     // Small leaves spread a small input over more SMs.
     const int wanted =
         knobs().leaf_threads / (ranges_ == nullptr && rows() <= knobs().small_leaf_rows ? 2 : 1);
+    const int fewest = std::max(knobs().leaf_threads / 2, knobs().least_capacity / leaf_run);
     set_leaf_threads(std::max(fit_leaf(wanted, share_of(leaf_kernel_, knobs().leaves_per_sm)),
-                              fit_leaf(knobs().leaf_threads / 2, most_bytes)));
+                              fit_leaf(fewest, most_bytes)));
     if (leaf_threads_ > 0) return;
     // Not every thread of one warp gets a run.
     set_leaf_threads(
