@@ -62,6 +62,11 @@ __global__ void search_segments(find_segment_t find, int count, int* out) {
   if (item < count) out[item] = find(item);
 }
 
+__global__ void gather_items(const int* in, const int* map, int count, int* out) {
+  const int item = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (item < count) out[item] = in[map[item]];
+}
+
 void find_segments(const segmented_t& shape, int* out) {
   search_segments<<<(shape.count + 255) / 256, 256, 0, shared_context().stream()>>>(
       {shape.offsets.data(), shape.segments}, shape.count, out);
@@ -81,24 +86,30 @@ struct outputs_t {
   mem_t<T> theirs;
 };
 
+/// With `rows`, Gantry is told the fixed length too.
+template <bool rows>
 void reduce_case(case_t& c, const segmented_t& shape) {
   const auto in = random_mem<float>(shape.count, shared_context());
   const outputs_t<float> out(shape.segments);
   const int* const offsets = shape.offsets.data();
   const auto ours = [&](context_t& on) {
-    segmented_reduce(in.data(), shape.count, offsets, shape.segments, out.ours.data(), 0.0F, plus_t{}, on);
+    if constexpr (rows) {
+      segmented_reduce(in, fixed_length(shape.fixed_length), out.ours, 0.0F, plus_t{}, on);
+    } else {
+      segmented_reduce(in.data(), shape.count, offsets, shape.segments, out.ours.data(), 0.0F, plus_t{}, on);
+    }
   };
   const auto cub = [&](void* scratch, std::size_t& bytes) {
     return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out.theirs.data(), shape.segments,
                                            offsets, offsets + 1, shared_context().stream());
   };
-  contest_t contest = out.contest(shape.count + std::int64_t{2} * shape.segments);
+  contest_t contest = out.contest(shape.count + std::int64_t{rows ? 1 : 2} * shape.segments);
 #if CCCL_VERSION >= 3001000
   const auto fixed = [&](void* scratch, std::size_t& bytes) {
     return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out.theirs.data(), shape.segments,
                                            shape.fixed_length, shared_context().stream());
   };
-  if (shape.fixed_length > 0) contest.others.emplace_back("cub-fixed", with_scratch(fixed));
+  if (rows) contest.others.emplace_back("cub-fixed", with_scratch(fixed));
 #endif
   contest.run(c, {}, ours, with_scratch(cub));
 }
@@ -129,6 +140,32 @@ void load_balance_case(case_t& c, const segmented_t& shape) {
   };
   out.contest(std::int64_t{shape.count} + shape.segments, "binary-search").run(c, {}, ours, [&] {
     find_segments(shape, out.theirs.data());
+  });
+}
+
+/// Reverses the order of the segments, beside a gather whose indices are given for free.
+void move_case(case_t& c, const segmented_t& shape) {
+  context_t& context = shared_context();
+  const auto in = random_mem<int>(shape.count, context);
+  const outputs_t<int> out(shape.count);
+  const mem_t<int> destinations(shape.segments, context);
+  const mem_t<int> map(shape.count, context);
+  const int* const offsets = shape.offsets.data();
+  const int count = shape.count;
+  int* const to = destinations.data();
+  int* const from = map.data();
+  transform([=] __device__(std::int64_t s) { to[s] = count - offsets[s + 1]; }, shape.segments, context);
+  find_segments(shape, out.theirs.data());
+  const int* const owners = out.theirs.data();
+  transform(
+      [=] __device__(std::int64_t i) { from[to[owners[i]] + i - offsets[owners[i]]] = static_cast<int>(i); },
+      count, context);
+  const auto ours = [&](context_t& on) {
+    interval_move(in, offsets, count, offsets, shape.segments, out.ours, to, on);
+  };
+  out.contest(std::int64_t{2} * count + 2 * shape.segments, "gather").run(c, {}, ours, [&] {
+    gather_items<<<(count + 255) / 256, 256, 0, context.stream()>>>(in.data(), from, count,
+                                                                    out.theirs.data());
   });
 }
 
@@ -164,10 +201,18 @@ const registrar_t cases([] {
     add_case(name_of("compact/i32-graph/", count),
              [=](case_t& c) { compact_case(c, count, {.in_graph = true}); });
   }
+  for (const int count : {1'000'003, 67'000'001}) {
+    for (const int length : {4, 7, 32, 100, 1'024, 5'000, 12'000, 50'000}) {
+      add_case(name_of("segments/rows/", count, "/", length),
+               [=](case_t& c) { reduce_case<true>(c, segmented_t(count / length * length, length)); });
+    }
+  }
   using body_t = void (*)(case_t&, const segmented_t&);
   using named_t = std::pair<const char*, body_t>;
-  for (const auto& [primitive, body] :
-       {named_t{"reduce", reduce_case}, {"scan", scan_case}, {"lbs", load_balance_case}}) {
+  for (const auto& [primitive, body] : {named_t{"reduce", reduce_case<false>},
+                                        {"scan", scan_case},
+                                        {"lbs", load_balance_case},
+                                        {"move", move_case}}) {
     for (const int power : {14, 20, 26}) {
       for (const auto& [shape, length] : {std::pair{"4", 4},
                                           {"32", 32},

@@ -103,6 +103,41 @@ void check_segmented(const offsets_t& bounds, context_t& context) {
   BOOST_TEST(first_difference(from_mem(in), exclusive) == -1);
 }
 
+/// Beside the same calls with the offsets written out, which `check_segmented` compares with serial loops.
+/// The last `missing` items are cut off by a count on the device.
+template <class T, class Offset, class Op>
+void check_rows(int rows, int length, int missing, context_t& context) {
+  BOOST_TEST_INFO_SCOPE(rows << " rows of " << length << " items of " << sizeof(T) << " bytes");
+  const int count = rows * length - missing;
+  const offsets_t bounds = offsets_of(rows, [&](int /*s*/) { return length; });
+  std::vector<Offset> cut;
+  for (const int64_t bound : bounds) cut.push_back(std::min<Offset>(bound, count));
+  const auto offsets = to_mem(cut, context);
+  const auto stored = fill(count, 1, context);
+  const count_t given = missing > 0 ? count_at(stored.data(), rows * length) : count_t(count);
+  const auto items = to_mem(random_items<T>(rows * length + 1, count), context);
+  const T* const in = items.data() + 1;
+  const T init = random_items<T>(1, 3).front();
+
+  const mem_t<T> totals(rows, context);
+  const guarded_t<T> reduced(rows, 1, context);
+  segmented_reduce(in, count, offsets.data(), rows, totals.data(), init, Op{}, context);
+  segmented_reduce(in, given, fixed_length(length), rows, reduced.data(), init, Op{}, context);
+  reduced.check(from_mem(totals), "segmented reduce");
+  if constexpr (sizeof(T) == 1) {
+    const mem_t<T> scanned(count, context);
+    const guarded_t<T> out(rows * length, 0, context);
+    segmented_inclusive_scan(in, count, offsets.data(), rows, scanned.data(), Op{}, context);
+    segmented_inclusive_scan(in, given, fixed_length(length), rows, out.data(), Op{}, context);
+    out.check(from_mem(scanned), "segmented scan");
+    std::vector<int64_t> owners(count);
+    for (int i = 0; i < count; ++i) owners[i] = i / length;
+    const guarded_t<int64_t> found(rows * length, 0, context);
+    load_balance_search(given, fixed_length(length), rows, found.data(), context);
+    found.check(owners, "load-balance search");
+  }
+}
+
 void check_load_balancing(const offsets_t& bounds, context_t& context) {
   const int64_t segments = std::ssize(bounds) - 1;
   const int64_t count = bounds.back();
@@ -132,6 +167,24 @@ void check_load_balancing(const offsets_t& bounds, context_t& context) {
   BOOST_TEST(first_difference(from_mem(scanned), ranks) == -1);
   for (int64_t i = bounds.front(); i < count; ++i) owners[i] += 2000;
   BOOST_TEST(first_difference(from_mem(out), owners) == -1);
+
+  const auto weight = GANTRY_LAMBDA(int64_t i, int64_t segment, int64_t rank) { return i + segment * rank; };
+  std::vector<int64_t> weights(segments, 5);
+  for (int64_t i = bounds.front(); i < count; ++i)
+    weights[owners[i] - 2000] += weight(i, owners[i] - 2000, ranks[i] - 1);
+  lbs_segmented_reduce(weight, count, offsets.data(), segments, sizes.data(), 5, plus<>{}, context);
+  BOOST_TEST(first_difference(from_mem(sizes), weights) == -1);
+
+  // The segments change places with their mirror images.
+  std::vector<int> sources(bounds.begin(), bounds.end() - 1);
+  std::vector<int> destinations(segments);
+  for (int64_t s = 0; s < segments; ++s) destinations[s] = static_cast<int>(count - bounds[s + 1]);
+  std::vector<int64_t> moved = owners;
+  for (int64_t i = bounds.front(); i < count; ++i)
+    moved[destinations[owners[i] - 2000] + ranks[i] - 1] = ranks[i];
+  interval_move(scanned, to_mem(sources, context), count, offsets, out, to_mem(destinations, context),
+                context);
+  BOOST_TEST(first_difference(from_mem(out), moved) == -1);
 }
 
 struct low_byte_below_t {
@@ -199,6 +252,39 @@ BOOST_AUTO_TEST_SUITE(segments)
 BOOST_AUTO_TEST_CASE(reduce_and_scan_keep_order_in_every_shape) {
   on_each_shape(check_segmented<affine_t<uint32_t>, int, times_t>);
   on_each_shape(check_segmented<uint8_t, int64_t, plus<>>);
+}
+
+BOOST_AUTO_TEST_CASE(a_fixed_length_stands_for_its_offsets) {
+  const auto on = [](context_t& context) {
+    for (const int length : {0, 1, 2, 3, 4, 8, 16, 31, 32, 33, 100, 256, 1'023, 6'144, 6'145, 50'001}) {
+      for (const int rows : {0, 3, 400'000 / (length + 2)}) {
+        const int missing = rows == 3 ? length * 3 / 2 : 0;
+        check_rows<affine_t<uint32_t>, int, times_t>(rows, length, missing, context);
+        check_rows<uint8_t, int64_t, plus<>>(rows, length, missing, context);
+      }
+    }
+  };
+  for_each_context(on);
+  if (!on_gpu()) return;
+  cramped_context_t cramped(64, 8192);
+  on(cramped);
+}
+
+BOOST_AUTO_TEST_CASE(a_fixed_length_must_fit_the_items) {
+  for_each_context([](context_t& context) {
+    const auto in = fill<uint8_t>(1, 12, context);
+    const mem_t<uint8_t> out(3, context);
+    const auto sum = [&](int length) {
+      segmented_reduce(in, fixed_length(length), out, uint8_t{0}, plus<>{}, context);
+    };
+    sum(4);
+    BOOST_TEST(from_mem(out) == (std::vector<uint8_t>{4, 4, 4}));
+    BOOST_CHECK_EXCEPTION(sum(-4), std::invalid_argument, says("negative"));
+    BOOST_CHECK_EXCEPTION(sum(5), std::invalid_argument, says("no whole number"));
+    BOOST_CHECK_EXCEPTION(sum(3), std::invalid_argument, says("12 items do not make 3 segments of 3"));
+    BOOST_CHECK_EXCEPTION(check_offsets(12, fixed_length(5), 3, context), std::invalid_argument,
+                          says("do not make"));
+  });
 }
 
 BOOST_AUTO_TEST_CASE(wide_items) {
@@ -330,6 +416,7 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   const offsets_t offsets = offsets_of(6000, [](int s) { return s == 100 ? 9000 : s / 5000 * (s % 50); }, 3);
   check_segmented<affine_t<uint32_t>, int, times_t>(offsets, context);
   check_segmented<uint8_t, int64_t, plus<>>(offsets, context);
+  for (const int length : {3, 32, 700}) check_rows<affine_t<uint32_t>, int, times_t>(301, length, 5, context);
   check_load_balancing(offsets, context);
   check_index_compact(context);
   const auto bytes = fill<uint8_t>(1, 50'000, context);

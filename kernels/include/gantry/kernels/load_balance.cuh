@@ -27,7 +27,8 @@ void expand(std::string_view name, Values values, count_t count, Offsets offsets
   if constexpr (check_output<Out, typename Values::item_t>()) {
     const extent_t written = extent("the output", out, count.bound());
     check_apart(written, {extent("the values", pointer_of(values), segments.bound()), extent(count)});
-    load_balance(name, expand_t<Values, Out>{values, out}, count, segmentation(offsets, segments, written),
+    load_balance(name, expand_t<Values, Out>{values, out}, count,
+                 segmentation(count, offsets, segments, written),
                  bytes_of_pass<Values>(segments.bound()) + bytes_at<Out>(count.bound()), context);
   }
 }
@@ -38,8 +39,8 @@ void expand(std::string_view name, Values values, count_t count, Offsets offsets
 /// the segment's first item. The load is even, whatever the segments' sizes.
 template <class G, class Offsets>
 void transform_lbs(G g, count_t count, Offsets offsets, count_t segments, context_t& context) {
-  detail::load_balance("transform_lbs", detail::portable(g), count, detail::segmentation(offsets, segments),
-                       0, context);
+  detail::load_balance("transform_lbs", detail::portable(g), count,
+                       detail::segmentation(count, offsets, segments), 0, context);
 }
 
 /// `out[i]` gets the segment of item `i`.
@@ -72,38 +73,42 @@ void interval_move(const In& in, Sources sources, count_t count, Offsets offsets
                         extent("the destinations", pointer_of(to), segments.bound()), extent(count)});
   const move_t<buffer_item_t<In>, decltype(from), decltype(to)> move{in.data(),  in.size(),  from,
                                                                      out.data(), out.size(), to};
-  load_balance("interval_move", move, count, segmentation(offsets, segments, written),
+  auto given = segmentation(count, offsets, segments, written);
+  if (in.size() == 0) given.segments = 0;  // Every item would be skipped.
+  load_balance("interval_move", move, count, given,
                bytes_at<decltype(in.data()), decltype(out.data())>(count.bound()), context);
 }
 
-template <class G, buffer Offsets>
+template <class G, offsets_buffer Offsets>
 void transform_lbs(G g, count_t count, const Offsets& offsets, context_t& context) {
-  gantry::transform_lbs(g, count, offsets.data(), detail::segment_count(offsets, context), context);
+  gantry::transform_lbs(g, count, detail::offsets_of(offsets),
+                        detail::segment_count(count.bound(), offsets, context), context);
 }
 
-template <buffer Offsets, buffer Out>
+template <offsets_buffer Offsets, buffer Out>
 void load_balance_search(const Offsets& offsets, Out&& out, context_t& context) {
-  gantry::load_balance_search(detail::reachable_size(out, context), offsets.data(),
-                              detail::segment_count(offsets, context), out.data(), context);
+  const std::int64_t count = detail::reachable_size(out, context);
+  gantry::load_balance_search(count, detail::offsets_of(offsets),
+                              detail::segment_count(count, offsets, context), out.data(), context);
 }
 
 /// `values` has one item fewer than `offsets`.
-template <buffer Values, buffer Offsets, buffer Out>
+template <buffer Values, offsets_buffer Offsets, buffer Out>
 void interval_expand(const Values& values, const Offsets& offsets, Out&& out, context_t& context) {
+  const std::int64_t count = detail::reachable_size(out, context);
   const std::int64_t segments =
-      detail::segment_count(offsets, detail::reachable_size(values, context), context);
-  gantry::interval_expand(values.data(), detail::reachable_size(out, context), offsets.data(), segments,
-                          out.data(), context);
+      detail::segment_count(count, offsets, detail::reachable_size(values, context), context);
+  gantry::interval_expand(values.data(), count, detail::offsets_of(offsets), segments, out.data(), context);
 }
 
 /// `sources` and `destinations` have one item fewer than `offsets`.
-template <buffer In, buffer Sources, buffer Offsets, buffer Out, buffer Destinations>
+template <buffer In, buffer Sources, offsets_buffer Offsets, buffer Out, buffer Destinations>
 void interval_move(const In& in, const Sources& sources, count_t count, const Offsets& offsets, Out&& out,
                    const Destinations& destinations, context_t& context) {
-  const std::int64_t segments =
-      detail::segment_count(offsets, detail::common_size(context, sources, destinations), context);
-  gantry::interval_move(in, sources.data(), count, offsets.data(), segments, out, destinations.data(),
-                        context);
+  const std::int64_t segments = detail::segment_count(
+      count.bound(), offsets, detail::common_size(context, sources, destinations), context);
+  gantry::interval_move(in, sources.data(), count, detail::offsets_of(offsets), segments, out,
+                        destinations.data(), context);
 }
 
 }  // namespace gantry

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <gantry/kernels/detail/segmented/merge_path.cuh>
+#include <gantry/kernels/fixed_length.cuh>
 #include <gantry/kernels/reduce.cuh>
 
 namespace gantry {
@@ -12,26 +13,64 @@ namespace detail {
 
 /// Checks what the host can of the offsets, given what the call writes.
 template <class Offsets>
-auto segmentation(const Offsets& offsets, count_t segments, const extent_t& written = {"nothing"}) {
+auto segmentation(const count_t& /*count*/, const Offsets& offsets, const count_t& segments,
+                  const extent_t& written = {"nothing"}) {
   auto input = read_from(offsets);
   const std::int64_t entries = segments.bound() > 0 ? segments.bound() + 1 : 0;
   check_apart(written, {extent("the offsets", pointer_of(input), entries), extent(segments)});
   return segmentation_t<decltype(input)>{input, segments};
 }
 
-/// The segments that a whole buffer of offsets describes.
+[[noreturn, gnu::cold]] inline void refuse_rows(std::int64_t count, fixed_length_t rows,
+                                                std::int64_t segments) {
+  refuse(std::to_string(count) + " items do not make " + std::to_string(segments) + " segments of " +
+         std::to_string(rows.length));
+}
+
+inline segmentation_t<fixed_offsets_t> segmentation(const count_t& count, fixed_length_t rows,
+                                                    const count_t& segments,
+                                                    const extent_t& written = {"nothing"}) {
+  check_apart(written, {extent(segments)});
+  const bool known = count.place() == nullptr && segments.place() == nullptr;
+  if (count_t(rows.length).bound() > 0 &&
+      segments.bound() > (known ? count.bound() : INT64_MAX) / rows.length)
+    refuse_rows(count.bound(), rows, segments.bound());
+  return {{rows.length}, segments};
+}
+
+/// The offsets of a whole-buffer form, as the other form takes them.
 template <buffer Offsets>
-std::int64_t segment_count(const Offsets& offsets, context_t& context) {
+auto offsets_of(const Offsets& offsets) {
+  return offsets.data();
+}
+inline fixed_length_t offsets_of(fixed_length_t rows) { return rows; }
+
+/// The segments into which a whole-buffer form's offsets divide `count` items.
+template <buffer Offsets>
+std::int64_t segment_count(std::int64_t /*count*/, const Offsets& offsets, context_t& context) {
   return std::max<std::int64_t>(reachable_size(offsets, context) - 1, 0);
+}
+inline std::int64_t segment_count(std::int64_t count, fixed_length_t rows, context_t& /*context*/) {
+  const std::int64_t segments = rows.length > 0 ? count / rows.length : 0;
+  if (segments * rows.length != count)
+    refuse(std::to_string(count) + " items are no whole number of segments of " +
+           std::to_string(rows.length));
+  return segments;
 }
 
 /// The same, where other buffers have one item for each of `segments`.
 template <buffer Offsets>
-std::int64_t segment_count(const Offsets& offsets, std::int64_t segments, context_t& context) {
-  if (segment_count(offsets, context) != segments) {
+std::int64_t segment_count(std::int64_t count, const Offsets& offsets, std::int64_t segments,
+                           context_t& context) {
+  if (segment_count(count, offsets, context) != segments) {
     refuse(std::to_string(segments) + " segments need one more offset than that, and there are " +
            std::to_string(offsets.size()));
   }
+  return segments;
+}
+inline std::int64_t segment_count(std::int64_t count, fixed_length_t rows, std::int64_t segments,
+                                  context_t& context) {
+  if (segment_count(count, rows, context) != segments && rows.length > 0) refuse_rows(count, rows, segments);
   return segments;
 }
 
@@ -55,7 +94,7 @@ struct find_bad_offset_t {
 /// above `count` or below the one before it.
 template <class Offsets>
 void check_offsets(std::int64_t count, Offsets offsets, std::int64_t segments, context_t& context) {
-  const auto given = detail::segmentation(offsets, segments);
+  const auto given = detail::segmentation(count, offsets, segments);
   const detail::find_bad_offset_t<decltype(given.offsets)> find{given.offsets, count_t(count).bound()};
   const auto work = [&] {
     if (segments == 0) return;
@@ -73,9 +112,16 @@ void check_offsets(std::int64_t count, Offsets offsets, std::int64_t segments, c
                 detail::composite<decltype(find)::runs_on_host>(work), context);
 }
 
-template <buffer Offsets>
+/// Fixed lengths are checked on the host, with no wait.
+inline void check_offsets(std::int64_t count, fixed_length_t rows, std::int64_t segments,
+                          context_t& /*context*/) {
+  detail::segmentation(count, rows, segments);
+}
+
+template <offsets_buffer Offsets>
 void check_offsets(std::int64_t count, const Offsets& offsets, context_t& context) {
-  gantry::check_offsets(count, offsets.data(), detail::segment_count(offsets, context), context);
+  gantry::check_offsets(count, detail::offsets_of(offsets), detail::segment_count(count, offsets, context),
+                        context);
 }
 
 }  // namespace gantry

@@ -17,7 +17,7 @@ void reduce_segments(std::string_view name, Input input, const count_t& count, O
     if constexpr (check_output<Out, T>()) {
       const extent_t written = extent("the output", out, segments.bound());
       check_apart(written, {extent(input, count), extent(count)});
-      const auto given = segmentation(offsets, segments, written);
+      const auto given = segmentation(count, offsets, segments, written);
       using job_t =
           segmented_reduce_job_t<T, Input, decltype(given.offsets), Out, decltype(fold_operator(op))>;
       enter({name, count.bound(),
@@ -45,12 +45,24 @@ void transform_segmented_reduce(F f, count_t count, Offsets offsets, count_t seg
                           detail::unwrap(out), init, op, context);
 }
 
+/// As `segmented_reduce`, over `g(index, segment, rank)` for each item. `rank` counts from the segment's
+/// start.
+template <class G, class Offsets, class Out, class Init, class Op>
+void lbs_segmented_reduce(G g, count_t count, Offsets offsets, count_t segments, Out out, Init init, Op op,
+                          context_t& context) {
+  detail::reduce_segments("lbs_segmented_reduce",
+                          detail::ranked_input_t<decltype(detail::portable(g))>{detail::portable(g)}, count,
+                          offsets, segments, detail::unwrap(out), init, op, context);
+}
+
 /// `out` has one item fewer than `offsets`.
-template <buffer In, buffer Offsets, buffer Out, class Init, class Op>
+template <buffer In, offsets_buffer Offsets, buffer Out, class Init, class Op>
 void segmented_reduce(const In& in, const Offsets& offsets, Out&& out, Init init, Op op, context_t& context) {
-  const std::int64_t segments = detail::segment_count(offsets, detail::reachable_size(out, context), context);
-  gantry::segmented_reduce(in.data(), detail::reachable_size(in, context), offsets.data(), segments,
-                           out.data(), init, op, context);
+  const std::int64_t count = detail::reachable_size(in, context);
+  const std::int64_t segments =
+      detail::segment_count(count, offsets, detail::reachable_size(out, context), context);
+  gantry::segmented_reduce(in.data(), count, detail::offsets_of(offsets), segments, out.data(), init, op,
+                           context);
 }
 
 }  // namespace gantry

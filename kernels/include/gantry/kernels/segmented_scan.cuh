@@ -16,7 +16,7 @@ void scan_segments(std::string_view name, Input input, const count_t& count, Off
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
       const extent_t written = check_itemwise(input, count, out);
-      const auto given = segmentation(offsets, segments, written);
+      const auto given = segmentation(count, offsets, segments, written);
       auto start = start_value<T>(init);
       using job_t = segmented_scan_job_t<T, decltype(start), Input, decltype(given.offsets), Out,
                                          decltype(fold_operator(op))>;
@@ -60,17 +60,20 @@ void transform_segmented_exclusive_scan(F f, count_t count, Offsets offsets, cou
                         segments, detail::unwrap(out), init, op, context);
 }
 
-template <buffer In, buffer Offsets, buffer Out, class Op>
+template <buffer In, offsets_buffer Offsets, buffer Out, class Op>
 void segmented_inclusive_scan(const In& in, const Offsets& offsets, Out&& out, Op op, context_t& context) {
-  gantry::segmented_inclusive_scan(in.data(), detail::common_size(context, in, out), offsets.data(),
-                                   detail::segment_count(offsets, context), out.data(), op, context);
+  const std::int64_t count = detail::common_size(context, in, out);
+  gantry::segmented_inclusive_scan(in.data(), count, detail::offsets_of(offsets),
+                                   detail::segment_count(count, offsets, context), out.data(), op, context);
 }
 
-template <buffer In, buffer Offsets, buffer Out, class Init, class Op>
+template <buffer In, offsets_buffer Offsets, buffer Out, class Init, class Op>
 void segmented_exclusive_scan(const In& in, const Offsets& offsets, Out&& out, Init init, Op op,
                               context_t& context) {
-  gantry::segmented_exclusive_scan(in.data(), detail::common_size(context, in, out), offsets.data(),
-                                   detail::segment_count(offsets, context), out.data(), init, op, context);
+  const std::int64_t count = detail::common_size(context, in, out);
+  gantry::segmented_exclusive_scan(in.data(), count, detail::offsets_of(offsets),
+                                   detail::segment_count(count, offsets, context), out.data(), init, op,
+                                   context);
 }
 
 }  // namespace gantry

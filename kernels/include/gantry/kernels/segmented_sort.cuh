@@ -67,15 +67,15 @@ void segmented_sort(In in, std::int64_t count, Offsets offsets, std::int64_t seg
 template <buffer Keys, buffer Offsets, class Compare>
 void segmented_sort(Keys&& keys, const Offsets& offsets, Compare compare, context_t& context) {
   gantry::segmented_sort(keys.data(), detail::reachable_size(keys, context), offsets.data(),
-                         detail::segment_count(offsets, context), keys.data(), compare, context);
+                         detail::segment_count(keys.size(), offsets, context), keys.data(), compare, context);
 }
 
 template <buffer Keys, buffer Values, buffer Offsets, class Compare>
 void segmented_sort_pairs(Keys&& keys, Values&& values, const Offsets& offsets, Compare compare,
                           context_t& context) {
   gantry::segmented_sort_pairs(keys.data(), values.data(), detail::common_size(context, keys, values),
-                               offsets.data(), detail::segment_count(offsets, context), keys.data(),
-                               values.data(), compare, context);
+                               offsets.data(), detail::segment_count(keys.size(), offsets, context),
+                               keys.data(), values.data(), compare, context);
 }
 
 }  // namespace gantry

@@ -35,11 +35,32 @@ struct move_t {
   std::uint64_t out_size;
   Destinations destinations;
 
-  GANTRY_HOST_DEVICE void operator()(std::int64_t /*index*/, std::int64_t segment, std::int64_t rank) {
+  struct fetched_t {
+    raw_t<T> item;
+    std::uint64_t to;
+  };
+
+  /// `in` has an item. An item that is skipped reads that one, so that no read is behind a branch.
+  GANTRY_HOST_DEVICE fetched_t fetch(std::int64_t /*index*/, std::int64_t segment, std::int64_t rank) {
     const std::uint64_t from = static_cast<std::uint64_t>(sources(segment)) + rank;
     const std::uint64_t to = static_cast<std::uint64_t>(destinations(segment)) + rank;
-    if (from < in_size && to < out_size) detail::write(out, to, in[from]);
+    return {in[from < in_size ? from : 0], from < in_size ? to : out_size};
+  }
+
+  GANTRY_HOST_DEVICE void put(const fetched_t& fetched) {
+    if (fetched.to < out_size) detail::write(out, fetched.to, fetched.item.value);
+  }
+
+  GANTRY_HOST_DEVICE void operator()(std::int64_t index, std::int64_t segment, std::int64_t rank) {
+    put(fetch(index, segment, rank));
   }
 };
+
+/// How many items' reads a lane has in flight before it writes any. A compiler must assume that a write
+/// changes what the next call reads, so only a function in two parts, `fetch` and `put`, can have several.
+template <class G>
+inline constexpr int fetched_together = 1;
+template <class T, class Sources, class Destinations>
+inline constexpr int fetched_together<move_t<T, Sources, Destinations>> = sizeof(T) <= 16 ? 7 : 1;
 
 }  // namespace gantry::detail

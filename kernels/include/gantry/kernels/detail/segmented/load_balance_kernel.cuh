@@ -7,10 +7,41 @@
 
 #include <gantry/kernels/detail/grid/launch.cuh>
 #include <gantry/kernels/detail/segmented/ends.cuh>
+#include <gantry/kernels/detail/segmented/intervals.cuh>
 #include <gantry/kernels/detail/segmented/tuning.hpp>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
 namespace gantry::detail {
+
+/// Calls `g` for the `size` items from `first` on, where item `i` is of the segment `segment_of(i)`.
+template <class G, class Segments, class SegmentOf>
+GANTRY_DEVICE void visit_items(G& g, Segments& segments, std::int64_t first, int size, SegmentOf segment_of) {
+  constexpr int depth = fetched_together<G>;
+  if constexpr (depth > 1) {
+#pragma unroll 1
+    for (int i = lane_id(); i < size; i += depth * warp_size) {
+      raw_t<typename G::fetched_t> fetched[depth];
+#pragma unroll
+      for (int u = 0; u < depth; ++u) {
+        const int item = min(i + u * warp_size, size - 1);
+        const std::int64_t segment = segment_of(item);
+        fetched[u].set(g.fetch(first + item, segment, first + item - segments.offset(segment)));
+      }
+#pragma unroll
+      for (int u = 0; u < depth; ++u) {
+        if (i + u * warp_size < size) g.put(fetched[u].value);
+      }
+    }
+  } else {
+#pragma unroll 4
+    for (int i = lane_id(); i < size; i += warp_size) {
+      std::int64_t index = first + i;
+      std::int64_t segment = segment_of(i);
+      std::int64_t rank = index - segments.offset(segment);
+      g(index, segment, rank);
+    }
+  }
+}
 
 /// `marks` count segments from the stretch's first, so they only grow: an earlier window's need no clearing.
 template <class G, class Segments>
@@ -26,21 +57,15 @@ GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, stretch_t stretch, in
   segment_ends_t<Segments, 8> ends(segments, stretch);
   for_each_window(stretch, capacity, [&](int first, int size) {
     if (size == 0) return;
-    const auto call = [&](int item, int mark) {
-      std::int64_t index = stretch.first_item + first + item;
-      std::int64_t segment = stretch.first_segment + mark;
-      std::int64_t rank = index - segments.offset(segment);
-      g(index, segment, rank);
+    const auto visit = [&](auto mark_of) {
+      visit_items(g, segments, stretch.first_item + first, size,
+                  [&](int i) { return stretch.first_segment + mark_of(i); });
     };
     __syncwarp();
     int nearest = ends.next();
     ends.visit_up_to(first, size - 1, [&](int segment, int end) { atomicMax(marks + end, segment + 1); });
     __syncwarp();
-    if (ends.next() == nearest) {
-#pragma unroll 4
-      for (int i = lane_id(); i < size; i += warp_size) call(i, nearest);
-      return;
-    }
+    if (ends.next() == nearest) return visit([&](int /*i*/) { return nearest; });
 
     cuda::maximum<> larger;
     warp_tile_t<int> tile(run, size);
@@ -51,8 +76,7 @@ GANTRY_DEVICE void visit_stretch(G& g, Segments& segments, stretch_t stretch, in
     if (lane_id() > 0) nearest = before_lane;
     tile.update([&](int mark) { return nearest = max(nearest, mark); });
     __syncwarp();
-#pragma unroll 4
-    for (int i = lane_id(); i < size; i += warp_size) call(i, marks[i]);
+    visit([&](int i) { return marks[i]; });
   });
 }
 

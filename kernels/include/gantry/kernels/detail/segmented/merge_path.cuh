@@ -4,6 +4,7 @@
 // over the items and the segments' ends. Nothing here trusts the offsets: whatever they hold, every loop ends
 // and every position stays within the items and the segments.
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
@@ -11,6 +12,7 @@
 #include <gantry/kernels/detail/core/inputs.cuh>
 #include <gantry/kernels/detail/warp/collectives.cuh>
 #include <gantry/kernels/detail/warp/ptx.cuh>
+#include <gantry/kernels/fixed_length.cuh>
 
 namespace gantry::detail {
 
@@ -48,6 +50,12 @@ GANTRY_HOST_DEVICE constexpr std::int64_t work_of(std::int64_t items, std::int64
   return items + 4 * segments;
 }
 
+/// The items of one segment.
+struct interval_t {
+  std::int64_t first = 0;
+  std::int64_t size = 0;
+};
+
 /// The arguments that describe segments.
 template <class Offsets>
 struct segmentation_t {
@@ -57,6 +65,12 @@ struct segmentation_t {
   count_t segments;
 
   std::size_t bytes() const { return bytes_of_pass<Offsets>(segments.bound()); }
+
+  /// The most items that a segment can have, of `count` in all.
+  std::int64_t longest(std::int64_t count) const {
+    if constexpr (is_fixed<Offsets>) count = std::min(count, offsets.length);
+    return count;
+  }
 };
 
 template <class Offsets>
@@ -65,8 +79,8 @@ class segments_t {
   GANTRY_HOST_DEVICE segments_t(const segmentation_t<Offsets>& given, std::int64_t items)
       : offsets_(given.offsets), count_(given.segments.read()) {
     if (count_ == 0) return;
-    begin_ = clamp(offset(0), 0, items);
-    end_ = clamp(offset(count_), begin_, items);
+    begin_ = clamp(static_cast<std::int64_t>(offsets_(0)), 0, items);
+    end_ = clamp(static_cast<std::int64_t>(offsets_(count_)), begin_, items);
   }
 
   GANTRY_HOST_DEVICE std::int64_t count() const { return count_; }
@@ -75,7 +89,16 @@ class segments_t {
   GANTRY_HOST_DEVICE std::int64_t end() const { return end_; }
   GANTRY_HOST_DEVICE std::int64_t work() const { return work_of(end_ - begin_, count_); }
   GANTRY_HOST_DEVICE std::int64_t offset(std::int64_t index) {
-    return static_cast<std::int64_t>(offsets_(index));
+    const auto given = static_cast<std::int64_t>(offsets_(index));
+    // A count on the device may cut fixed lengths short.
+    return is_fixed<Offsets> && given > end_ ? end_ : given;
+  }
+
+  /// With bad offsets, the intervals of two segments may overlap.
+  GANTRY_HOST_DEVICE interval_t interval(std::int64_t segment) {
+    const std::int64_t first = is_fixed<Offsets> ? offset(segment) : clamp(offset(segment), begin_, end_);
+    return {first,
+            (is_fixed<Offsets> ? offset(segment + 1) : clamp(offset(segment + 1), first, end_)) - first};
   }
 
   /// On the host, calls `visit(segment, first, last)` for each segment in turn.
@@ -92,8 +115,7 @@ class segments_t {
   /// comes before the item at it. Each half of the warp finds one side of it.
   GANTRY_DEVICE stretch_t stretch(std::int64_t index, std::int64_t length) {
     const std::int64_t done = begin_ + min((index + lane_id() / 16) * length, work());
-    const std::int64_t segment = partition_point<16>(
-        0, count_, [&](std::int64_t s) { return offset(s + 1) <= done - work_of(0, s + 1); });
+    const std::int64_t segment = ended_by(done);
     const std::int64_t next_end = segment < count_ ? offset(segment + 1) : end_;
     const std::int64_t item = clamp(min(done - work_of(0, segment), next_end), begin_, end_);
     const std::int64_t first_item = detail::shuffle(item, 0);
@@ -104,7 +126,12 @@ class segments_t {
 
   /// The first segment from `segment` on that ends at `item` or later.
   GANTRY_DEVICE std::int64_t first_reaching(std::int64_t item, std::int64_t segment = 0) {
-    return partition_point<warp_size>(segment, count_, [&](std::int64_t s) { return offset(s + 1) < item; });
+    if constexpr (is_fixed<Offsets>) {
+      return clamp((item - 1) / max(offsets_.length, std::int64_t{1}), segment, count_);
+    } else {
+      return partition_point<warp_size>(segment, count_,
+                                        [&](std::int64_t s) { return offset(s + 1) < item; });
+    }
   }
 
   GANTRY_DEVICE void prefetch_offsets(std::int64_t first, int count) const {
@@ -114,6 +141,16 @@ class segments_t {
   }
 
  private:
+  /// How many segments have ended once this much work is done.
+  GANTRY_DEVICE std::int64_t ended_by(std::int64_t done) {
+    if constexpr (is_fixed<Offsets>) {
+      return min(max(done / work_of(offsets_.length, 1), (done - end_) / work_of(0, 1)), count_);
+    } else {
+      return partition_point<16>(0, count_,
+                                 [&](std::int64_t s) { return offset(s + 1) <= done - work_of(0, s + 1); });
+    }
+  }
+
   Offsets offsets_;
   std::int64_t count_;
   std::int64_t begin_ = 0;

@@ -9,6 +9,8 @@
 #include <gantry/kernels/detail/host/folds.cuh>
 #include <gantry/kernels/detail/segmented/ends.cuh>
 #include <gantry/kernels/detail/segmented/head_marks.cuh>
+#include <gantry/kernels/detail/segmented/ranked_input.cuh>
+#include <gantry/kernels/detail/segmented/rows_kernel.cuh>
 #include <gantry/kernels/detail/segmented/tuning.hpp>
 
 namespace gantry::detail {
@@ -55,12 +57,20 @@ GANTRY_DEVICE partial_t<T> reduce_stretch(Job& job, Segments& segments, const st
   for_each_window(stretch, warp_size * job.run_items, [&](int first, int size) {
     const head_marks_t marks;
     warp_tile_t<T> tile(job.run_items, size);
-    tile.load(job.input, stretch.first_item + first);
+    constexpr bool ranked = is_ranked<decltype(job.input)>;
+    if constexpr (!ranked) tile.load(job.input, stretch.first_item + first);
     const int passed = ends.next();
     ends.visit_up_to(first, size, [&](int segment, int end) {
       marks.mark(end);
       noted.note(segment - passed, end);
     });
+    if constexpr (ranked) {
+      const std::int64_t last = min(stretch.first_segment + ends.next(), segments.count() - 1);
+      const std::int64_t low = min(stretch.first_segment + passed, last);
+      index_input_t<locate_t<decltype(job.input), Segments>> located{
+          {job.input, segments, low, static_cast<int>(last - low)}};
+      tile.load(located, stretch.first_item + first);
+    }
     tile.await();
 
     const head_flags_t heads = marks.flags_of(tile);
@@ -128,6 +138,10 @@ struct segmented_reduce_job_t : tile_engine_t<carry_t<T>, T> {
 
   void on_gpu(context_t& context) {
     if (segmentation.segments.bound() == 0) return;
+    if constexpr (is_fixed<Offsets> && !is_ranked<Input>) {
+      if (reduce_rows_job_t<T, T, Input, Out, Op>{input, count, segmentation, out, init, op}.launch(context))
+        return;
+    }
     const kernel_t kernel = kernel_for<segmented_reduce_job_t>(context);
     const std::int64_t work = work_of(count.bound(), segmentation.segments.bound());
     shape_t shape = tuning::segmented_reduce(kernel, work, tuning::staging<T>(most_flagged_run),
@@ -139,6 +153,10 @@ struct segmented_reduce_job_t : tile_engine_t<carry_t<T>, T> {
   void on_host() {
     segments_t(segmentation, count.read())
         .for_each([&](std::int64_t segment, std::int64_t first, std::int64_t last) {
+          if constexpr (is_ranked<Input>) {
+            input.segment = segment;
+            input.start = first;
+          }
           detail::write(out, segment, host::fold(input, first, last, init, op));
         });
   }
