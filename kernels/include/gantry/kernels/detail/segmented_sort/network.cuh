@@ -1,0 +1,113 @@
+#pragma once
+
+// Batcher's sorting networks ("Sorting networks and their applications", 1968) on entries in registers:
+// odd-even merge sort within a thread, and bitonic merges across threads. Each merge starts by comparing its
+// two halves back to front, so every run ascends, and padding stays at the end.
+
+#include <cstdint>
+#include <type_traits>
+
+#include <gantry/kernels/detail/segmented_sort/entries.cuh>
+#include <gantry/kernels/detail/warp/collectives.cuh>
+
+namespace gantry::detail {
+
+/// Whether a condition holds in any lane. Behind a branch on that, the compiler needs no second form of each
+/// shuffle, for a warp that has diverged.
+GANTRY_DEVICE bool any_lane(bool condition) {
+  return __any_sync(all_lanes, static_cast<int>(condition)) != 0;
+}
+
+/// The item of the lane whose number differs from this one's in the bits of `mask`.
+template <class T>
+GANTRY_DEVICE T shuffle_xor(const T& item, int mask) {
+  pack_t<T> pack = to_words(item);
+#pragma unroll
+  for (int i = 0; i < pack.size; ++i) {  // NOLINT(*-loop-convert): that would use local memory.
+    pack.words[i] = __shfl_xor_sync(all_lanes, pack.words[i], mask);
+  }
+  return pack.get();
+}
+
+/// The first of two entries if `first`, and otherwise the second.
+template <class Entry, class Order>
+GANTRY_DEVICE Entry one_of_two(const Entry& mine, const Entry& other, bool first, Order& order) {
+  if constexpr (std::is_same_v<Entry, std::uint32_t>) {
+    return first ? min(mine, other) : max(mine, other);
+  } else {
+    return choose(order(other, mine) == first, other, mine);
+  }
+}
+
+template <class Entry, class Order>
+GANTRY_DEVICE void put_in_order(Entry& a, Entry& b, Order& order) {
+  if constexpr (std::is_same_v<Entry, std::uint32_t>) {
+    const Entry first = min(a, b);
+    b = max(a, b);
+    a = first;
+  } else {
+    const bool swaps = order(b, a);
+    const Entry first = choose(swaps, b, a);
+    b = choose(swaps, a, b);
+    a = first;
+  }
+}
+
+/// Merges the two sorted halves of every `stride`-th of `size` entries.
+template <int size, int stride = 1, class Entry, class Order>
+GANTRY_DEVICE void merge_odd_even(Entry* entries, Order& order) {
+  if constexpr (2 * stride < size) {
+    merge_odd_even<size, 2 * stride>(entries, order);
+    merge_odd_even<size, 2 * stride>(entries + stride, order);
+#pragma unroll
+    for (int i = stride; i + stride < size; i += 2 * stride)
+      put_in_order(entries[i], entries[i + stride], order);
+  } else {
+    put_in_order(entries[0], entries[stride], order);
+  }
+}
+
+/// Sorts a thread's own entries, whose number is a power of two.
+template <int size, class Entry, class Order>
+GANTRY_DEVICE void sort_run(Entry* entries, Order& order) {
+  if constexpr (size > 1) {
+    sort_run<size / 2>(entries, order);
+    sort_run<size / 2>(entries + size / 2, order);
+    merge_odd_even<size>(entries, order);
+  }
+}
+
+/// The same, where they are a bitonic sequence.
+template <int size, class Entry, class Order>
+GANTRY_DEVICE void merge_run(Entry* entries, Order& order) {
+#pragma unroll
+  for (int distance = size / 2; distance > 0; distance /= 2) {
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      if ((i & distance) == 0) put_in_order(entries[i], entries[i + distance], order);
+    }
+  }
+}
+
+/// Sorts a bitonic sequence that has one entry in each of `lanes` lanes.
+template <class Entry, class Order>
+GANTRY_DEVICE void merge_lanes(Entry& entry, int lanes, Order& order) {
+#pragma unroll
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    if (distance < lanes)
+      entry = one_of_two(entry, shuffle_xor(entry, distance), (threadIdx.x & distance) == 0, order);
+  }
+}
+
+/// Sorts the entries of each run of `lanes` lanes, a power of two. The whole warp calls it.
+template <class Entry, class Order>
+GANTRY_DEVICE void sort_lanes(Entry& entry, int lanes, Order& order) {
+#pragma unroll
+  for (int half = 1; half < warp_size; half *= 2) {
+    if (half >= lanes) break;
+    entry = one_of_two(entry, shuffle_xor(entry, 2 * half - 1), (threadIdx.x & half) == 0, order);
+    merge_lanes(entry, half, order);
+  }
+}
+
+}  // namespace gantry::detail
