@@ -1,0 +1,1 @@
+gantry_bench(ordering SOURCES cases.cu)

@@ -1,0 +1,170 @@
+#pragma once
+
+// What a block reads to find the top k of a stretch of keys: all of them, or by way of their summary.
+
+#include <cstdint>
+
+#include <gantry/kernels/detail/top_k/block_selection.cuh>
+#include <gantry/kernels/detail/top_k/summary_kernel.cuh>
+
+namespace gantry::detail {
+
+/// The whole block calls its members.
+template <class Order, class Input>
+class descent_t {
+  using selection_t = block_selection_t<Order>;
+  using key_t = typename Order::key_t;
+  static constexpr bool has_summary = std::is_same_v<Input, iterator_input_t<const key_t*>>;
+
+ public:
+  GANTRY_DEVICE descent_t(const Input& input, const summary_t<key_t>& summary, Order& order, int k, int limit,
+                          int prefetched)
+      : input_(input),
+        summary_(summary),
+        order_(order),
+        selection_(order, k, limit),
+        k_(k),
+        prefetched_(prefetched) {}
+
+  /// Leaves the best `k` or more of the `size` keys from `first` on in order in `best()`, and returns their
+  /// number.
+  GANTRY_DEVICE int select(std::int64_t first, int size) {
+    selection_.threshold = Order::padding();
+    int depth = 0;
+    while (has_summary && is_worth_reading(depth + 1, first, size)) ++depth;
+    family_t family;
+#pragma unroll 1
+    for (;; --depth) {
+      const level_t level = level_at(depth, first, size);
+      Input input = input_at(depth);
+      const int reads = family.parents < 0 ? level.size : (family.parents + 2) << family.log_fan;
+      const int tiles = ((reads - 1) >> (__ffs(selection_t::tile_items()) - 1)) + 1;
+      const int count = selection_.collect(tiles, [&](int turn, typename selection_t::keys_t& keys) {
+        const stripe_t stripe =
+            family.parents < 0 ? stripe_of_all(turn, tiles, level) : stripe_of_child(turn, family, level);
+        keys.load(input, level.first, stripe.place, stripe.log_stride, stripe.end);
+        if (family.parents < 0 && prefetched_ > 0 && turn + prefetched_ < tiles)
+          prefetch_tile(input, level, tile_at(turn + prefetched_, tiles));
+      });
+      if (!has_summary || depth == 0) {
+        sort_in_block(selection_t::candidates(), count, order_);
+        return count;
+      }
+      family = adopt(count, level, level_at(depth - 1, first, size), input_at(depth - 1),
+                     log_fan_at(depth) - log_fan_at(depth - 1));
+    }
+  }
+
+  GANTRY_DEVICE static const typename Order::entry_t* best() { return selection_t::candidates(); }
+
+ private:
+  /// The keys, whole groups or whole spans that lie in the stretch. Places count from the first.
+  struct level_t {
+    std::int64_t first;
+    int size;
+  };
+
+  /// The winners of the level above, whose places are in the selection's notes.
+  struct family_t {
+    int parents = -1;  // At the top.
+    int log_fan = 0;
+    int head =
+        0;  // The places before the first parent's children, and where those after the last one's start.
+    int tail = 0;
+  };
+
+  struct stripe_t {
+    int place;
+    int log_stride;
+    int end;
+  };
+
+  GANTRY_DEVICE int log_fan_at(int depth) const {
+    if (!has_summary || depth == 0) return 0;
+    return depth == 1 ? summary_.fan.log_group : summary_.fan.log_span;
+  }
+
+  GANTRY_DEVICE level_t level_at(int depth, std::int64_t first, int size) const {
+    const int log = log_fan_at(depth);
+    const std::int64_t begin = (first + (1 << log) - 1) >> log;
+    return {begin, static_cast<int>(((first + size) >> log) - begin)};
+  }
+
+  GANTRY_DEVICE Input input_at(int depth) const {
+    if constexpr (has_summary) {
+      if (depth > 0) return {depth == 1 ? summary_.groups : summary_.spans};
+    }
+    return input_;
+  }
+
+  GANTRY_DEVICE bool is_worth_reading(int depth, std::int64_t first, int size) const {
+    return depth <= 2 && (depth == 1 ? summary_.groups : summary_.spans) != nullptr &&
+           level_at(depth - 1, first, size).size > selection_t::tile_items() &&
+           level_at(depth, first, size).size >= 2 * k_;
+  }
+
+  /// Both ends come first. In ordered input the winners are at one of them, and other tiles then add nothing.
+  GANTRY_DEVICE static int tile_at(int turn, int tiles) {
+    if (turn == 0) return 0;
+    return turn < 3 ? tiles - turn : turn - 2;
+  }
+
+  GANTRY_DEVICE static void prefetch_tile(const Input& input, const level_t& level, int tile) {
+    if constexpr (has_summary) {
+      const int start = tile * selection_t::tile_items();
+      if (threadIdx.x == 0)
+        prefetch(input.items + level.first + start,
+                 min(level.size - start, selection_t::tile_items()) * Input::item_bytes);
+    }
+  }
+
+  GANTRY_DEVICE static stripe_t stripe_of_all(int turn, int tiles, const level_t& level) {
+    return {tile_at(turn, tiles) * selection_t::tile_items() + static_cast<int>(threadIdx.x),
+            __ffs(selection_t::threads()) - 1, level.size};
+  }
+
+  /// A few threads share the children of a parent. Those that have no parent, at either end, follow as two
+  /// more families.
+  GANTRY_DEVICE stripe_t stripe_of_child(int turn, const family_t& family, const level_t& level) const {
+    const int log_lanes = family.log_fan - selection_t::keys_t::log_capacity;
+    const int mine = turn * selection_t::threads() + static_cast<int>(threadIdx.x);
+    const int lane = mine & ((1 << log_lanes) - 1);
+    const int extra = (mine >> log_lanes) - family.parents;
+    if (extra < 0)
+      return {family.head + (selection_.notes()[mine >> log_lanes] << family.log_fan) + lane, log_lanes,
+              level.size};
+    if (extra == 0) return {lane, log_lanes, family.head};
+    return {family.tail + lane, log_lanes, extra == 1 ? level.size : 0};
+  }
+
+  /// Makes the candidates parents. Their best children reach the threshold too, if it moves to its own last
+  /// child.
+  GANTRY_DEVICE family_t adopt(int count, const level_t& level, const level_t& below, const Input& children,
+                               int log_fan) {
+    for (int i = static_cast<int>(threadIdx.x); i < count; i += selection_t::threads()) {
+      const int place = Order::place_of(selection_t::candidates()[i]);
+      selection_.notes()[i] = place;
+      if constexpr (has_summary) {
+        // The children take several tiles, which would each wait for memory in turn.
+        const auto* const first =
+            reinterpret_cast<const char*>(children.items + ((level.first + place) << log_fan));
+        for (int at = 0; at < Input::item_bytes << log_fan; at += line_bytes) prefetch_line(first + at);
+      }
+    }
+    const auto head = static_cast<int>((level.first << log_fan) - below.first);
+    auto& threshold = selection_.threshold;
+    if (selection_.is_bounded())
+      threshold =
+          Order::entry(Order::key_of(threshold), head + ((Order::place_of(threshold) + 1) << log_fan) - 1);
+    return {count, log_fan, head, head + (level.size << log_fan)};
+  }
+
+  const Input& input_;
+  const summary_t<key_t>& summary_;
+  Order& order_;
+  selection_t selection_;
+  int k_;
+  int prefetched_;
+};
+
+}  // namespace gantry::detail
