@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -8,16 +7,11 @@
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/select/checks.cuh>
 #include <gantry/kernels/detail/select/kernel.cuh>
 
 namespace gantry {
 namespace detail {
-
-/// Compact's output need only hold what is kept, so another block may begin at its next 256-byte boundary.
-inline extent_t first_block_of(extent_t out) {
-  out.bytes = std::min<std::size_t>(out.bytes, block_alignment - misalignment(out.start, block_alignment));
-  return out;
-}
 
 /// Leaves the number kept in `*kept`, which is `returned` where that is not null.
 template <class Input, class Out, class Predicate, class Kept>
@@ -28,16 +22,10 @@ void compact_to(std::string_view name, Input input, const count_t& count, Out ou
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>() && check_output<Kept, std::int64_t>()) {
       const extent_t in = extent(input, count);
-      const extent_t most = extent("the output", out, count.bound());
-      const extent_t known = first_block_of(most);
-      // An output of items no wider than the input's never gets ahead of the reads, if it starts before them.
-      check_apart_or_in_place(most.item_bytes <= in.item_bytes ? known : most, in);
-      check_apart(known, {extent(count)});
-      check_apart(extent("the number kept", kept, 1), {in, known, extent(count)});
-      check_holds_count<Kept>("the number kept", count.bound());
+      check_number("the number kept", kept, count, {in, check_selected("the output", out, in, count)});
+      using job_t = select_job_t<T, Input, satisfying_t<Predicate>, Out, no_output_t, Kept>;
       enter({name, count.bound(), bytes_of_pass<Input>(count.bound())},
-            compact_job_t<T, Input, Out, Kept, Predicate>{{}, input, count, out, kept, predicate, returned},
-            context);
+            job_t{{}, {predicate}, input, count, out, {}, kept, returned}, context);
     }
   }
 }
@@ -82,9 +70,8 @@ std::int64_t transform_compact(F f, count_t count, Out out, Predicate predicate,
 /// `out` is as large as `in`, and `kept` has one item.
 template <buffer In, buffer Out, class Predicate, buffer Kept>
 void compact(const In& in, Out&& out, Predicate predicate, Kept&& kept, context_t& context) {
-  detail::same_size(1, detail::reachable_size(kept, context));
-  gantry::compact(in.data(), detail::common_size(context, in, out), out.data(), predicate, kept.data(),
-                  context);
+  gantry::compact(in.data(), detail::common_size(context, in, out), out.data(), predicate,
+                  detail::only_item(kept, context), context);
 }
 
 template <buffer In, buffer Out, class Predicate>

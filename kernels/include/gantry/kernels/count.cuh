@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include <gantry/context/buffer.hpp>
 #include <gantry/kernels/detail/core/refuse.hpp>
 #include <gantry/kernels/detail/core/values.cuh>
 
@@ -41,6 +42,13 @@ class count_t {
     return value < 0 && !is_signed_ ? bound_ : detail::clamp(value, 0, bound_);
   }
 
+  /// The same count, read from a copy of its place.
+  count_t moved_to(const void* place) const noexcept {
+    count_t moved = *this;
+    moved.place_ = place;
+    return moved;
+  }
+
  private:
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
     detail::refuse("the count " + std::to_string(count) + " is negative");
@@ -59,4 +67,14 @@ count_t count_at(const Integer* place, std::int64_t bound) {
   return {place, bound};
 }
 
+namespace detail {
+
+/// The place of a whole buffer that must have one item, such as one for a count.
+template <buffer Buffer>
+auto only_item(Buffer& one, context_t& context) {
+  same_size(1, reachable_size(one, context));
+  return one.data();
+}
+
+}  // namespace detail
 }  // namespace gantry

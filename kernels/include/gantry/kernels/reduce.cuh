@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -7,6 +9,8 @@
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
 #include <gantry/kernels/detail/reduce/kernel.cuh>
+#include <gantry/kernels/detail/reduce/wide_kernel.cuh>
+#include <gantry/kernels/detail/scan/step.cuh>
 
 namespace gantry {
 namespace detail {
@@ -19,9 +23,12 @@ void reduce_to(std::string_view name, Input input, const count_t& count, Out out
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
       check_apart(extent("the output", out, 1), {extent(input, count), extent(count)});
-      using job_t = reduce_job_t<T, Input, Out, decltype(fold_operator(op))>;
+      using op_t = decltype(fold_operator(op));
+      using job_t = std::conditional_t<folds_wide<T, Input, op_t>, wide_reduce_job_t<T, Input, Out, op_t>,
+                                       reduce_job_t<T, Input, Out, op_t>>;
       enter({name, count.bound(), bytes_of_pass<Input>(count.bound())},
-            job_t{input, count, out, start_value<T>(init), fold_operator(op), returned}, context);
+            job_t{{{}, input, count, out, start_of<T>(start_value<T>(init)), fold_operator(op), returned}},
+            context);
     }
   }
 }
@@ -33,6 +40,35 @@ auto reduce_and_return(std::string_view name, Input input, const count_t& count,
   reduce_to(name, input, count, &result.value, init, op, context, &result);
   return result.value;
 }
+
+/// Whether a count is 0. Waits, if it is on the device.
+inline bool is_zero(const count_t& count, context_t& context) {
+  if (count.place() == nullptr) return count.bound() == 0;
+  alignas(std::int64_t) char copy[sizeof(std::int64_t)];
+  download_bytes(copy, count.place(), count.place_bytes(), context);
+  return count.moved_to(copy).read() == 0;
+}
+
+template <class Input, class Op>
+auto reduce_if_any(std::string_view name, Input input, const count_t& count, Op op, context_t& context) {
+  using T = accumulator_t<no_init_t, typename Input::item_t>;
+  if constexpr (check_item_type<T>()) {
+    raw_t<T> result;
+    reduce_to(name, input, count, &result.value, no_init_t{}, op, context, &result);
+    return is_zero(count, context) ? std::nullopt : std::optional<T>(result.value);
+  }
+}
+
+/// Whether an argument where `init` may stand is something else, as it has nothing to do with the items.
+template <class Argument, class Item>
+concept no_init_for = !converts_to<Argument, Item> && !converts_to<Item, Argument>;
+
+/// Whether it is then an output. A lambda's `Item` is void where the host cannot see it.
+template <class Argument, class Item>
+concept output_in_place_of_init = no_init_for<Argument, Item> && requires(Argument out) {
+  *out;
+  out[0];
+};
 
 }  // namespace detail
 
@@ -48,6 +84,20 @@ auto reduce(In in, count_t count, Init init, Op op, context_t& context) {
   return detail::reduce_and_return("reduce", detail::read_from(in), count, init, op, context);
 }
 
+/// With no `init`: leaves `in[0] op in[1] op ...` in `*out`, which stays as it was if there are no items.
+template <class In, class Out, class Op>
+  requires detail::output_in_place_of_init<Out, detail::item_of_t<In>>
+void reduce(In in, count_t count, Out out, Op op, context_t& context) {
+  gantry::reduce(in, count, out, detail::no_init_t{}, op, context);
+}
+
+/// Waits, and returns that in a `std::optional`, which is empty if there are no items.
+template <class In, class Op>
+  requires(!buffer<In>)
+auto reduce(In in, count_t count, Op op, context_t& context) {
+  return detail::reduce_if_any("reduce", detail::read_from(in), count, op, context);
+}
+
 /// As `reduce`, over `f(0), f(1), ...`.
 template <class F, class Out, class Init, class Op>
 void transform_reduce(F f, count_t count, Out out, Init init, Op op, context_t& context) {
@@ -60,25 +110,44 @@ auto transform_reduce(F f, count_t count, Init init, Op op, context_t& context) 
   return detail::reduce_and_return("transform_reduce", detail::call_with_index(f), count, init, op, context);
 }
 
+template <class F, class Out, class Op>
+  requires detail::output_in_place_of_init<Out, detail::visible_result_t<F, std::int64_t>>
+void transform_reduce(F f, count_t count, Out out, Op op, context_t& context) {
+  gantry::transform_reduce(f, count, out, detail::no_init_t{}, op, context);
+}
+
+template <class F, class Op>
+auto transform_reduce(F f, count_t count, Op op, context_t& context) {
+  return detail::reduce_if_any("transform_reduce", detail::call_with_index(f), count, op, context);
+}
+
 /// `out` has one item.
 template <buffer In, buffer Out, class Init, class Op>
 void reduce(const In& in, Out&& out, Init init, Op op, context_t& context) {
-  detail::same_size(1, detail::reachable_size(out, context));
-  gantry::reduce(in.data(), detail::reachable_size(in, context), out.data(), init, op, context);
+  gantry::reduce(in.data(), detail::reachable_size(in, context), detail::only_item(out, context), init, op,
+                 context);
+}
+
+template <buffer In, buffer Out, class Op>
+  requires detail::no_init_for<Out, detail::buffer_item_t<In>>
+void reduce(const In& in, Out&& out, Op op, context_t& context) {
+  gantry::reduce(in, out, detail::no_init_t{}, op, context);
 }
 
 template <buffer In, class Init, class Op>
+  requires(!(buffer<Init> && detail::no_init_for<Init, detail::buffer_item_t<In>>))
 auto reduce(const In& in, Init init, Op op, context_t& context) {
   return gantry::reduce(in.data(), detail::reachable_size(in, context), init, op, context);
 }
 
-/// The sum, from `init`.
-template <buffer In, class Init>
-auto reduce(const In& in, Init init, context_t& context) {
-  using item_t = detail::buffer_item_t<In>;
-  static_assert(detail::converts_to<Init, item_t> || detail::converts_to<item_t, Init>,
-                "gantry: an operator needs an init before it: reduce(x, init, op, context)");
-  return gantry::reduce(in, init, cuda::std::plus<>{}, context);
+/// The sum from an `init`, or the fold with an operator and no `init`.
+template <buffer In, class InitOrOp>
+auto reduce(const In& in, InitOrOp argument, context_t& context) {
+  if constexpr (detail::no_init_for<InitOrOp, detail::buffer_item_t<In>>) {
+    return gantry::reduce(in.data(), detail::reachable_size(in, context), argument, context);
+  } else {
+    return gantry::reduce(in, argument, cuda::std::plus<>{}, context);
+  }
 }
 
 /// The sum: of bools and integers in 64 bits, of halves in `float`, and otherwise in the items' own type.

@@ -48,6 +48,8 @@ class look_back_t {
         __syncthreads();
         tile_ = shared_.ticket.number;
         epoch_ = shared_.ticket.epoch;
+        if (slots_.overflow_slots > 0 && turn == blockIdx.x && count > first_of(standing_tiles))
+          slots_.move_to_overflow(shared_.ticket);
         const unsigned soon = direct_ ? tile_ : tile_ + warp_size;
         if (threadIdx.x == 0 && first_of(soon) < count) {
           slots_.prefetch(tile_slot(soon));
@@ -108,6 +110,7 @@ class look_back_t {
   // group g - 1, or, at the start of a row, that of all earlier rows.
   static constexpr int group_slots = warp_size + 1;
   static constexpr int row_slots = warp_size * group_slots;
+  static constexpr int standing_tiles = (slots_t<T>::standing_slots / group_slots - 2) * warp_size;
 
   GANTRY_DEVICE int rank() const { return static_cast<int>(tile_ & 31); }
   GANTRY_DEVICE unsigned group() const { return tile_ >> 5; }

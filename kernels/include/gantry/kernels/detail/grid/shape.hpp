@@ -6,6 +6,7 @@
 #include <string>
 
 #include <gantry/context/detail/kernel.hpp>
+#include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/refuse.hpp>
 #include <gantry/kernels/detail/core/values.cuh>
 
@@ -27,6 +28,12 @@ struct shape_t {
     tiles = ceil_div(count, tile_items());
     blocks = static_cast<int>(
         std::clamp<std::int64_t>(std::min(tiles, most_blocks), 1, kernel.max_blocks(threads, shared_bytes)));
+  }
+
+  /// A count on the device may be far below its bound, and idle blocks take time to start. So it gets one
+  /// wave, whose blocks take as many tiles as there are.
+  void fit_to(const kernel_t& kernel, const count_t& count) {
+    if (count.place() != nullptr) blocks = std::min(blocks, resident_blocks(kernel));
   }
 
   /// Covers `count` with one wave of blocks, or with up to `most_waves` of at least `tiles_each` tiles to a

@@ -33,8 +33,16 @@ struct slots_t : tile_words_t {
   static constexpr int step = last == 0 ? 1 : 2;  // Words move in pairs where there are several.
   static constexpr int slot_words = (last / step + 1) * step;
 
-  int stride = slot_words;
+  static constexpr int standing_slots = (standing_words - header_words) / slot_words;
+  /// Whether one block can clear a launch's slots in a time that does not count.
+  static constexpr bool may_overflow = slot_words <= 16;
+
+  std::int16_t stride = slot_words;
+  bool overflows = false;
   unsigned known_turns = 0;  ///< 0 where only the kernel can tell how many it has.
+  /// Scratch that is not yet cleared, for a launch that may turn out to need more than `standing_slots`.
+  unsigned overflow_slots = 0;
+  std::uint64_t* overflow = nullptr;
 
   std::size_t words_for(std::int64_t slots) const { return slots > 0 ? header_words + slots * stride : 0; }
 
@@ -83,6 +91,36 @@ struct slots_t : tile_words_t {
     return pack.get();
   }
 
+  /// A hint is one number in a slot of its own, which any block may overwrite and none waits for.
+  GANTRY_DEVICE void post_hint(unsigned slot, std::uint32_t hint, std::uint32_t epoch) const {
+    store_relaxed<1>(address(slot), tagged(hint, epoch), 0);
+  }
+
+  /// One of the hints that this launch has posted so far, or `UINT32_MAX`.
+  GANTRY_DEVICE std::uint32_t hint(unsigned slot, std::uint32_t epoch) const {
+    const std::uint64_t word = load_relaxed<1>(address(slot)).x;
+    return word >> 32 == epoch ? static_cast<std::uint32_t>(word) : UINT32_MAX;
+  }
+
+  /// Moves to the overflow. The first block to start clears it, and the others wait for
+  /// that. The whole block calls it.
+  GANTRY_DEVICE void move_to_overflow(const ticket_t& ticket) {
+    if (ticket.number == 0) {
+#pragma unroll 1
+      for (std::int64_t i = threadIdx.x; i < std::int64_t{overflow_slots} * slot_words; i += blockDim.x)
+        overflow[i] = tagged(0, ticket.epoch - 1);
+      __threadfence();
+      __syncthreads();
+      if (threadIdx.x == 0) post_hint(0, 0, ticket.epoch);
+    } else if (threadIdx.x == 0) {
+      while (hint(0, ticket.epoch) != 0) {
+      }
+      __threadfence();
+    }
+    __syncthreads();
+    overflows = true;
+  }
+
   /// A slot that has to come from DRAM holds up every block that waits for it.
   GANTRY_DEVICE void prefetch(unsigned slot) const { prefetch_line(address(slot)); }
 
@@ -118,7 +156,7 @@ struct slots_t : tile_words_t {
 
   GANTRY_DEVICE draw_t* word(std::uint32_t index) const { return reinterpret_cast<draw_t*>(words + index); }
   GANTRY_DEVICE std::uint64_t* address(unsigned slot) const {
-    return words + header_words + std::size_t{slot} * static_cast<unsigned>(stride);
+    return (overflows ? overflow : words + header_words) + std::size_t{slot} * static_cast<unsigned>(stride);
   }
 };
 

@@ -12,9 +12,13 @@
 #include <gantry/kernels/detail/core/checks.cuh>
 #include <gantry/kernels/detail/grid/launch.cuh>
 #include <gantry/kernels/detail/grid/look_back.cuh>
+#include <gantry/kernels/detail/warp/neighbours.cuh>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
 namespace gantry::detail {
+
+/// Stands for the input of a tile that starts empty, as room for the job's own use.
+struct no_input_t {};
 
 /// Tiles of one array of each of `Items`, which together fold to a `Carry`.
 template <class Carry, class... Items>
@@ -27,6 +31,7 @@ struct tile_engine_t {
 
   slots_t<Carry> slots{};
   int run_items = 0;  ///< For each thread in each tile.
+  int run_step = 0;   ///< If the count is on the device, runs may shrink to an odd multiple of this.
   int prefetch_items = 0;
   int paced_items = 0;  ///< Those of the first wave, where more follow.
   float pace = 0;
@@ -36,23 +41,31 @@ struct tile_engine_t {
   template <class Work, class... Inputs>
   GANTRY_DEVICE void for_each_tile(prefixes_t& prefixes, std::int64_t begin, std::int64_t end, Work work,
                                    Inputs&... inputs) const {
-    const int tile_items = run_items * blockDim.x;
+    const int run = run_for(end - begin);
+    const int tile_items = run * blockDim.x;
     prefixes.for_each_tile(end - begin, tile_items, [&](std::int64_t tile_first) {
-      if constexpr ((is_in_memory<Inputs> && ...)) {
+      if constexpr (((reads_memory<Inputs> || std::is_same_v<Inputs, no_input_t>) && ...)) {
         if (tile_first < paced_items && end - begin > paced_items)
           pause(static_cast<int>(pace * static_cast<int>(tile_first)));
       }
       (prefetch_tile(inputs, begin + tile_first + prefetch_items, end, tile_items), ...);
-      const std::int64_t first = begin + tile_first + warp_id() * warp_size * run_items;
-      char* room = warp_room(run_items, item_bytes, sizeof...(Items));
+      const std::int64_t first = begin + tile_first + warp_id() * warp_size * run;
+      char* room = warp_room(run, item_bytes, sizeof...(Items));
       // Braces order the arguments, each of which takes its part of the room.
-      const call_with_t call{work, first, stage<Items>(inputs, room, first, end)...};
+      const call_with_t call{work, first, stage<Items>(inputs, room, run, first, end)...};
     });
   }
 
  private:
-  template <class Input>
-  static constexpr bool is_in_memory = std::is_pointer_v<decltype(pointer_of(std::declval<Input>()))>;
+  /// Tiles were planned for the bound. A count far below it gets the smallest that look back directly.
+  GANTRY_DEVICE int run_for(std::int64_t count) const {
+    if (run_step == 0) return run_items;
+    constexpr int lone_items = tuning::look_back_t{}.lone_tile_bytes / item_bytes;
+    const auto threads =
+        static_cast<int>(blockDim.x * (count <= lone_items ? 1 : min(gridDim.x, blockDim.x)));
+    if (count >= threads * run_items) return run_items;
+    return min(run_items, (ceil_div(static_cast<int>(count), threads * run_step) | 1) * run_step);
+  }
 
   /// A sleep would be too coarse.
   GANTRY_DEVICE static void pause(int cycles) {
@@ -68,18 +81,22 @@ struct tile_engine_t {
   };
 
   template <class Item, class Input>
-  GANTRY_DEVICE warp_tile_t<Item> stage(Input& input, char*& room, std::int64_t first,
+  GANTRY_DEVICE warp_tile_t<Item> stage(Input& input, char*& room, int run, std::int64_t first,
                                         std::int64_t end) const {
-    warp_tile_t<Item> tile(room, run_items, end - first);
-    room += warp_room_bytes(run_items, sizeof(Item));
-    tile.load(input, first);
+    warp_tile_t<Item> tile(room, run, end - first);
+    room += warp_room_bytes(run, sizeof(Item));
+    if constexpr (is_by_neighbours<Input>) {
+      load_neighbours(tile, input.input, first);
+    } else if constexpr (!std::is_same_v<Input, no_input_t>) {
+      tile.load(input, first);
+    }
     return tile;
   }
 
   template <class Input>
   GANTRY_DEVICE void prefetch_tile(const Input& input, std::int64_t first, std::int64_t end,
                                    int items) const {
-    if constexpr (is_in_memory<Input>) {
+    if constexpr (reads_memory<Input>) {
       if (threadIdx.x == 0 && prefetch_items > 0 && first < end)
         prefetch(input.items + first, clamp_to(end - first, items) * Input::item_bytes);
     }
@@ -92,9 +109,16 @@ void launch_looking_back(const kernel_t& kernel, const shape_t& shape, Job& job,
                          context_t& context, const returned_t& returned = {}) {
   using prefixes_t = typename Job::prefixes_t;
   if (shape.tiles > prefixes_t::most_tiles) refuse("the count is beyond any memory");
-  const std::int64_t slots = prefixes_t::slots_for(shape.tiles);
+  std::int64_t slots = prefixes_t::slots_for(shape.tiles);
   job.run_items = shape.run;
   job.slots.spread(slots);
+  // To clear scratch would take a launch of its own, which a count on the device most often does not need.
+  mem_t<std::uint64_t> overflow;
+  if (!tiles_known && job.slots.may_overflow && job.slots.words_for(slots) > tile_words_t::standing_words) {
+    overflow = mem_t<std::uint64_t>(job.slots.words_for(slots), context);
+    job.slots.overflow = overflow.data();
+    job.slots.overflow_slots = std::exchange(slots, job.slots.standing_slots);
+  }
   job.slots.known_turns = tiles_known ? shape.tiles : 0;
   launch_meeting(kernel, shape, job, slots, context, returned);
 }
@@ -104,12 +128,16 @@ template <class Job>
 void launch_tiles(Job& job, const count_t& count, const tuning::staging_t& staging, bool covers_count,
                   context_t& context, const returned_t& returned = {}) {
   const kernel_t kernel = kernel_for<Job>(context);
-  const shape_t shape = tuning::look_back(kernel, count.bound(), staging);
+  shape_t shape = tuning::look_back(kernel, count.bound(), staging);
   if (shape.tiles > kernel.limits().sms && shape.tiles > shape.resident_blocks(kernel)) {
-    job.prefetch_items = tuning::prefetch_items(kernel.limits(), count.bound(), staging.item_bytes);
+    job.prefetch_items = tuning::prefetch_items(kernel.limits(), count.bound(), staging.read_bytes());
     job.paced_items = shape.resident_blocks(kernel) * shape.tile_items();
     job.pace =
-        tuning::pace(device_info(context.device()), kernel.limits(), count.bound(), staging.item_bytes);
+        tuning::pace(device_info(context.device()), kernel.limits(), count.bound(), staging.read_bytes());
+  }
+  if (count.place() != nullptr) {
+    shape.fit_to(kernel, count);
+    job.run_step = staging.pack_items;
   }
   launch_looking_back(kernel, shape, job, covers_count && count.place() == nullptr, context, returned);
 }

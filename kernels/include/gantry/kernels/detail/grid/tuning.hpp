@@ -29,7 +29,8 @@ inline int early_blocks(const limits_t& limits) {
 }
 
 /// Whether to ask for a programmatic dependent launch.
-inline bool starts_early(const kernel_t& kernel, const shape_t& shape, cudaStream_t stream, bool follows_own) {
+inline bool starts_early(const kernel_t& kernel, const shape_t& shape, cudaStream_t stream,
+                         bool follows_own) {
   return shape.blocks <= early_blocks(kernel.limits()) ||
          ((follows_own || follows_listed_kernel(stream)) &&
           shape.blocks <= tuned<launch_t>.waves_after_own * shape.resident_blocks(kernel));
@@ -41,16 +42,30 @@ struct staging_t {
   int pack_items;
   int arrays;
   int most_run;
+  int blank_bytes = 0;  ///< Those of `item_bytes` that are only room.
+  int most_threads = std::numeric_limits<int>::max();
 
+  int threads() const { return std::min(block_threads(item_bytes), most_threads); }
+  int read_bytes() const { return item_bytes - blank_bytes; }
   int pack_bytes() const { return pack_items * item_bytes; }
 };
 
+/// For a job that stages two arrays and closes them up. Fewer threads have longer runs, over which to spread
+/// what each warp does once for a tile, but an input that fits in L2 is done sooner by more.
+inline int two_array_threads(const limits_t& limits, std::int64_t count, int item_bytes) {
+  return count > static_cast<std::int64_t>(limits.l2_bytes / 2 / item_bytes) ? 192 : 256;
+}
+
 template <class... Items>
 constexpr staging_t staging(int most_run = std::numeric_limits<int>::max()) {
-  return {.item_bytes = (sizeof(Items) + ...),
-          .pack_items = std::max({run_pack_items(sizeof(Items))...}),  // Each is a power of two.
+  constexpr int item_bytes = (sizeof(Items) + ...);
+  constexpr int pack_items = std::max({run_pack_items(sizeof(Items))...});  // Each is a power of two.
+  // Beside a wide item, a pack of narrow ones may not fit. Runs of one item need none.
+  constexpr bool fits = pack_items * item_bytes <= 1024;
+  return {.item_bytes = item_bytes,
+          .pack_items = fits ? pack_items : 1,
           .arrays = sizeof...(Items),
-          .most_run = most_run};
+          .most_run = fits ? most_run : 1};
 }
 
 /// A tile of up to `tile_bytes` that is no larger than `count` needs.
@@ -58,7 +73,7 @@ inline shape_t staged(const kernel_t& kernel, std::int64_t count, const staging_
                       std::size_t tile_bytes) {
   const std::size_t pack_bytes = staging.pack_bytes();
   const int thread_slack = staging.arrays * tile_slack / 32;
-  shape_t shape{.threads = fit_threads(kernel, block_threads(staging.item_bytes), pack_bytes + thread_slack)};
+  shape_t shape{.threads = fit_threads(kernel, staging.threads(), pack_bytes + thread_slack)};
   const std::size_t slack = shape.threads * thread_slack;
   const auto room = static_cast<int>(std::min(tile_bytes, kernel.max_shared_bytes() - slack) /
                                      (pack_bytes * shape.threads));
@@ -96,7 +111,7 @@ inline shape_t look_back(const kernel_t& kernel, std::int64_t count, const stagi
   const look_back_t& tuning = tuned<look_back_t>;
   const limits_t& limits = kernel.limits();
   const int item_bytes = staging.item_bytes;
-  const int threads = block_threads(item_bytes);
+  const int threads = staging.threads();
   const int per_sm = std::max(
       tuning.tiles_per_sm - static_cast<int>(staging.pack_bytes() > 32) - static_cast<int>(item_bytes > 32),
       1);

@@ -34,12 +34,14 @@ T fold(Input& input, std::int64_t first, std::int64_t last, const T& init, Op& o
   return total.value;
 }
 
+/// As `fold`, on threads where they pay.
 template <class T, class Input, class Op>
-T reduce(Input input, std::int64_t count, const T& init, Op op) {
-  if (count < parallel_items) return fold(input, 0, count, init, op);
-  std::vector<raw_t<T>> totals(ceil_div(count, chunk_items));
-  in_chunks(count, [input, op, &totals](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
-    totals[first / chunk_items].set(fold(input, first + 1, last, detail::convert<T>(input(first)), op));
+T reduce(Input input, std::int64_t begin, std::int64_t end, const T& init, Op op) {
+  if (end - begin < parallel_items) return fold(input, begin, end, init, op);
+  std::vector<raw_t<T>> totals(ceil_div(end - begin, chunk_items));
+  in_chunks(end - begin, [=, &totals](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
+    totals[first / chunk_items].set(
+        fold(input, begin + first + 1, begin + last, detail::convert<T>(input(begin + first)), op));
   });
   auto total_of = [&](std::int64_t chunk) { return totals[chunk].value; };
   return fold(total_of, 0, std::ssize(totals), init, op);

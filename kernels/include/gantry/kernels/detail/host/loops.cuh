@@ -24,6 +24,16 @@ template <class Work>
   });
 }
 
+/// Calls `work(first, last, worker)` for all the items at once, or where threads pay, for each chunk.
+template <class Work>
+[[gnu::always_inline]] inline void for_each_range(std::int64_t count, Work work) {
+  if (count < parallel_items) {
+    work(0, count, 0);
+  } else {
+    in_chunks(count, work);
+  }
+}
+
 template <class F>
 [[gnu::always_inline]] inline void for_each(F f, std::int64_t count) {
   auto work = [f](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
@@ -35,11 +45,7 @@ template <class F>
     for (std::int64_t i = first; i < last; ++i) f(i);
 #pragma nv_diagnostic pop
   };
-  if (count < parallel_items) {
-    work(0, count, 0);
-  } else {
-    in_chunks(count, work);
-  }
+  for_each_range(count, work);
 }
 
 }  // namespace gantry::detail::host

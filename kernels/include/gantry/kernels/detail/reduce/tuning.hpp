@@ -9,6 +9,18 @@ namespace gantry::detail::tuning {
 
 inline constexpr int unordered_reduce_threads = 512;
 
+/// An accumulator of up to `narrow_fold_bytes` leaves a thread registers for many loads. One of up to
+/// `wide_fold_bytes` still fits in them.
+inline constexpr int narrow_fold_bytes = 32;
+inline constexpr int wide_fold_bytes = 256;
+inline constexpr int wide_reduce_threads = 256;
+inline constexpr int wide_reduce_run = 4;
+
+/// Items from an index are read in pairs of neighbours, and half as many at a time. If the user's code
+/// branches only more threads hide its loads, and this leaves registers for them.
+inline constexpr int computed_pack_items = 2;
+constexpr int computed_depth(int depth) { return std::max(depth / computed_pack_items / 2, 1); }
+
 struct reduce_t {
   /// One block is quickest for as much as it reads in the time that blocks take to meet.
   int one_block_bytes = 64 * 1024;
@@ -16,7 +28,8 @@ struct reduce_t {
   int early_block_bytes = 128 * 1024;
   int tiles_for_another_wave = 24;
   int most_waves = 4;
-  int ordered_packs = 9;  ///< In each lane's run.
+  int computed_item_bytes = 16;  ///< What an item from an index is taken to read.
+  int ordered_packs = 9;         ///< In each lane's run.
 };
 
 inline bool suits_one_block(std::int64_t count, int item_bytes) {
@@ -45,6 +58,26 @@ inline shape_t unordered_reduce(const kernel_t& kernel, std::int64_t count, int 
   const std::int64_t share = count / run / (suits_one_block(count, item_bytes) ? 1 : 32);
   const auto wanted = static_cast<int>(std::min<std::int64_t>(share + 32, unordered_reduce_threads));
   return reduce({.threads = fit_threads(kernel, wanted), .run = run}, kernel, count, item_bytes);
+}
+
+/// An item that is computed from its index may take several loads, one after the other. So such an input
+/// leaves the early grid sooner, and its runs shrink to `shortest_run` until every thread of a wave has one.
+inline shape_t computed_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes, int run,
+                               int shortest_run) {
+  if (suits_one_block(count, item_bytes)) return unordered_reduce(kernel, count, item_bytes, run);
+  const std::int64_t wave = std::int64_t{kernel.limits().sms} * 1024;
+  while (run > shortest_run && count / run < wave) run /= 2;
+  return unordered_reduce(kernel, count, std::max(item_bytes, tuned<reduce_t>.computed_item_bytes), run);
+}
+
+/// To fold accumulators across a block costs about as much as a tile for each 16 of their bytes. So an SM
+/// gets more than one block only if each then has that many tiles, and there is one wave at most.
+inline shape_t wide_reduce(const kernel_t& kernel, std::int64_t count, int fold_bytes) {
+  shape_t shape{.threads = fit_threads(kernel, wide_reduce_threads), .run = wide_reduce_run};
+  const std::int64_t worth =
+      std::max<std::int64_t>(count / shape.tile_items() / (fold_bytes / 16), kernel.limits().sms);
+  shape.cover(kernel, count, std::min<std::int64_t>(worth, shape.resident_blocks(kernel)));
+  return shape;
 }
 
 /// A warp waits for each of its tiles in turn, so its share of one wave is cut into as few as fit, all equal.

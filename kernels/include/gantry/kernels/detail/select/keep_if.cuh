@@ -4,9 +4,10 @@
 
 namespace gantry::detail {
 
-/// Closes up the items of a tile that satisfy `predicate`, in order, and drops the rest.
-template <class T, class Predicate>
-GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Predicate& predicate) {
+/// Closes up the items of a tile that pass `test(pack, j, first)`, in order, where the item is `pack.get(j)`
+/// and the pack starts at `tile[first]`. The others go to `rest`, if there is one.
+template <class T, class Test, class... Rest>
+GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
   // Lanes take neighbouring packs, from two rows at a time whose counts share one scan.
   constexpr int N = warp_tile_t<T>::pack_items;
   constexpr int rows = sizeof(T) <= vector_bytes ? 2 : 1;
@@ -22,25 +23,33 @@ GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Predicate& predicate) {
       if (first < tile.count()) packs[row].load(tile.data() + first);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        T item = packs[row].get(j);
-        keeps[row][j] = j < tile.count() - first && static_cast<bool>(predicate(item));
+        keeps[row][j] = j < tile.count() - first && test(packs[row], j, first);
         if (keeps[row][j]) counts.append(plus, 1U << row * 16);
       }
     }
     const unsigned mine = *counts;
+    if (sizeof...(Rest) == 0 && __any_sync(all_lanes, static_cast<int>(mine)) == 0) continue;
     warp_scan(counts, plus);
     const unsigned totals = detail::shuffle(*counts, warp_size - 1);
     __syncwarp();
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
-      T* place = tile.data() + (kept + ((*counts - mine) >> row * 16 & 0xffff));
+      const int first = start + (row * warp_size + lane_id()) * N;
+      int place = kept + ((*counts - mine) >> row * 16 & 0xffff);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        if (keeps[row][j]) to_words(packs[row].get(j)).store(place++);
+        const pack_t<T> item = to_words(packs[row].get(j));
+        if (keeps[row][j]) {
+          item.store(tile.data() + place++);
+        } else if (j < tile.count() - first) {
+          (item.store(rest.data() + (first + j - place)), ...);
+        }
       }
       kept += totals >> row * 16 & 0xffff;
     }
+    __syncwarp();
   }
+  (rest.truncate(tile.count() - kept), ...);
   tile.truncate(kept);
 }
 

@@ -62,6 +62,7 @@ struct transform_job_t {
     warp_items = shape.run * warp_size;
     shortfall = (warp_items - unaligned_items()) % warp_items;
     shape.cover(kernel, count.bound() + shortfall);
+    shape.fit_to(kernel, count);
     launch_job(kernel, shape, *this, context.stream());
   }
 
@@ -101,7 +102,7 @@ struct transform_job_t {
 template <class F>
 struct for_each_job_t {
   static constexpr bool runs_on_host = host_can_call<F, std::int64_t>;
-  static constexpr int most_threads = tuning::for_each_threads;
+  static constexpr int most_threads = tuning::transform_threads;
   static constexpr int fewest_blocks = 0;
 
   F f;
@@ -128,7 +129,7 @@ struct for_each_job_t {
   void on_gpu(context_t& context) {
     if (count.bound() == 0) return;
     const kernel_t kernel = kernel_for<for_each_job_t>(context);
-    const shape_t shape = tuning::for_each(kernel, count.bound());
+    const shape_t shape = tuning::for_each(kernel, count);
     tile_items = shape.tile_items();
     launch_job(kernel, shape, *this, context.stream());
   }

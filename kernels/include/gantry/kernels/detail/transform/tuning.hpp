@@ -47,11 +47,14 @@ inline shape_t transform(const kernel_t& kernel, std::int64_t count, const mappi
   return shape;
 }
 
-inline shape_t for_each(const kernel_t& kernel, std::int64_t count) {
+inline shape_t for_each(const kernel_t& kernel, const count_t& count) {
   shape_t shape = transform(
-      kernel, count,
+      kernel, count.bound(),
       {.pack_items = 1, .depth = tuned<transform_t>.for_each_depth, .packs = false, .staged_bytes = 0});
-  shape.cover(kernel, count);
+  // One wave of larger blocks starts sooner.
+  if (count.place() != nullptr) shape.threads = fit_threads(kernel, transform_threads);
+  shape.cover(kernel, count.bound());
+  shape.fit_to(kernel, count);
   return shape;
 }
 

@@ -1,0 +1,100 @@
+#pragma once
+
+// The first item that satisfies a predicate, as a reduce to the least index. One wave of blocks goes through
+// the input in rounds. A block that finds a match posts the round as a hint, and no block begins a later one
+// once it has seen that. The hint only saves work: the result does not depend on who sees it.
+
+#include <cstdint>
+
+#include <gantry/kernels/count.cuh>
+#include <gantry/kernels/detail/core/checks.cuh>
+#include <gantry/kernels/detail/reduce/grid_fold.cuh>
+#include <gantry/kernels/detail/reduce/tuning.hpp>
+#include <gantry/kernels/detail/warp/sweep.cuh>
+
+namespace gantry::detail {
+
+template <class Input, class Predicate, class Out>
+struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, /*is_pure=*/false> {
+  using T = typename Input::item_t;
+  using access_t = sweep_shape_t<Input>;
+  static constexpr int run_items = access_t::pack_items * access_t::depth;
+  static constexpr bool runs_on_host =
+      Input::on_host && host_can_call<Predicate, T> && host_can_write<Out, std::int64_t>;
+  static constexpr int fewest_blocks = 1;
+
+  Input input;
+  count_t count;
+  Predicate predicate;
+  Out out;
+  void* returned;  // `out`, if that is on the host.
+
+  GANTRY_DEVICE void run() {
+    constexpr bool callable = requires(T item) { static_cast<bool>(predicate(item)); };
+    static_assert(callable, "gantry: the predicate must take an item and return whether it matches");
+    if constexpr (callable) {
+      take_ticket(draw());
+      cuda::minimum<> least;
+      partial_t<std::int64_t> found{find_in_rounds(count.read()), true};
+      warp_scan(found, least);
+      fold_warps(found, gridDim.x, least,
+                 [&](const partial_t<std::int64_t>& first) { slots.deliver(out, *first); });
+    }
+  }
+
+  void on_gpu(context_t& context) {
+    const kernel_t kernel = kernel_for<find_job_t>(context);
+    shape_t shape = tuning::unordered_reduce(kernel, count.bound(), access_t::item_bytes, run_items);
+    shape.blocks = std::min(shape.blocks, shape.resident_blocks(kernel));
+    launch_folding(kernel, shape, *this, sizeof(std::int64_t), context, /*more_slots=*/1);
+  }
+
+  void on_host() {
+    if constexpr (!std::is_void_v<visible_result_t<Predicate, T>>) {
+      std::int64_t index = 0;
+      for (const std::int64_t end = count.read(); index < end && !matches(input(index));) ++index;
+      detail::write(out, 0, index);
+    }
+  }
+
+ private:
+  static constexpr int none = INT32_MAX;
+
+  GANTRY_HOST_DEVICE bool matches(T item) { return static_cast<bool>(predicate(item)); }
+
+  /// This thread's first match, or `items`.
+  GANTRY_DEVICE std::int64_t find_in_rounds(std::int64_t items) {
+    constexpr int full = run_items * warp_size;
+    const bool hints = threadIdx.x == 0 && gridDim.x > 1;
+    // Where more would follow, a short first round finds an early match sooner.
+    int warp_items = items > 2 * grid_warps() * full ? full / 4 : full;
+    std::int64_t start = 0;
+    for (std::uint32_t round = 0; start < items; start += grid_warps() * warp_items, warp_items = full) {
+      const std::int64_t first = start + grid_warp_id() * warp_items;
+      const int place = find_among(first, clamp_to(items - first, warp_items));
+      const bool beaten = hints && slots.hint(gridDim.x, epoch()) <= round && round < UINT32_MAX;
+      if (__syncthreads_or(static_cast<int>(place != none || beaten)) != 0) {
+        if (hints && !beaten) slots.post_hint(gridDim.x, round, epoch());
+        return place != none ? first + place : items;
+      }
+      if (round < UINT32_MAX) ++round;
+    }
+    return items;
+  }
+
+  /// The place of this lane's first match among the `size` items from `first` on, or `none`.
+  GANTRY_DEVICE int find_among(std::int64_t first, int size) {
+    constexpr int N = access_t::pack_items;
+    int place = none;
+    sweep<N, access_t::depth>(input, first, size / N, [&](int p, auto item) {
+      int within = N;
+#pragma unroll
+      for (int j = N - 1; j >= 0; --j) within = matches(item(j)) ? j : within;
+      if (within < N) place = min(place, p * N + within);
+    });
+    const int odd = size - 1 - lane_id();
+    return lane_id() < size % N && matches(input(first + odd)) ? min(place, odd) : place;
+  }
+};
+
+}  // namespace gantry::detail
