@@ -10,6 +10,10 @@
 #include <random>
 #include <vector>
 
+#include <gantry/kernels/find_if.cuh>
+#include <gantry/kernels/partition.cuh>
+#include <gantry/kernels/reduce_by_key.cuh>
+#include <gantry/kernels/unique.cuh>
 #include <gantry/sort.cuh>
 
 #include "kernels/checks.cuh"
@@ -34,6 +38,15 @@ struct by_first_byte_t {
   }
 };
 
+struct is_rare_t {
+  static constexpr bool runs_on_host = true;
+
+  template <class T>
+  __host__ __device__ bool operator()(const T& item) const {
+    return by_first_byte_t::byte(item) == 255;
+  }
+};
+
 struct step_t {
   const char* name;
   std::function<void(context_t&)> call;
@@ -52,14 +65,17 @@ class chain_t {
         device_items_(to_mem(items_, context)),
         device_count_(fill(kept_, 1, context)),
         device_offsets_(to_mem(offsets_, context)),
-        device_keys_(to_mem(keys_, context)) {}
+        device_keys_(to_mem(keys_, context)),
+        device_lengths_(to_mem(lengths_, context)) {}
 
   step_t next_step() {
     using kind_t = step_t (chain_t::*)(call_t);
-    constexpr std::array<kind_t, 9> kinds{
+    constexpr std::array<kind_t, 15> kinds{
         &chain_t::transform,        &chain_t::reduce,      &chain_t::scan,
         &chain_t::compact,          &chain_t::scan_by_key, &chain_t::segmented_scan,
-        &chain_t::segmented_reduce, &chain_t::expand,      &chain_t::sort};
+        &chain_t::segmented_reduce, &chain_t::expand,      &chain_t::sort,
+        &chain_t::reduce_by_key,    &chain_t::unique,      &chain_t::run_length_encode,
+        &chain_t::partition,        &chain_t::find_if,     &chain_t::merge};
     const int third = pick(3);
     const auto place = [&](int part) { return (third + part) % 3 * room() + pick(16); };
     call_t call{
@@ -72,7 +88,8 @@ class chain_t {
 
   /// Waits, and says whether the buffers hold what the serial loops made.
   bool agrees() const {
-    return first_difference(from_mem(device_items_), items_) == -1 && device_count_.at(0) == kept_;
+    return first_difference(from_mem(device_items_), items_) == -1 && device_count_.at(0) == kept_ &&
+           from_mem(device_keys_) == keys_ && from_mem(device_lengths_) == lengths_;
   }
 
  private:
@@ -87,7 +104,8 @@ class chain_t {
     int segments = 0;
   };
 
-  int room() const { return most_ + 32; }
+  /// Parts of the buffer lie 256 bytes apart, since an output of unknown length is taken to reach that far.
+  int room() const { return most_ + 32 + 256; }
   int pick(std::size_t count) { return static_cast<int>(random_() % std::max<std::size_t>(count, 1)); }
   T* at(int place) const { return device_items_.data() + place; }
   count_t count(const call_t& c) const {
@@ -102,9 +120,10 @@ class chain_t {
     return offsets;
   }
 
-  static std::vector<short> keys_of(const std::vector<int>& offsets) {
+  std::vector<short> keys_of(const std::vector<int>& offsets) const {
     std::vector<short> keys;
     for (std::size_t s = 1; s < offsets.size(); ++s) keys.resize(offsets[s], static_cast<short>(s % 3));
+    keys.resize(2 * room());
     return keys;
   }
 
@@ -112,6 +131,25 @@ class chain_t {
   void for_each_segment(const call_t& c, const auto& visit) {
     for (int s = 0; s < c.segments; ++s)
       visit(s, std::min(offsets_[s], size(c)), std::min(offsets_[s + 1], size(c)));
+  }
+
+  /// Calls `visit(first, last)` for each run among `count` of the call's keys.
+  void for_each_run(const call_t& c, int count, const auto& visit) {
+    const short* const keys = keys_.data() + c.in % 16;
+    for (int first = 0, i = 1; i <= count; ++i) {
+      if (i == count || keys[i] != keys[first]) visit(std::exchange(first, i), i);
+    }
+  }
+
+  short* device_heads(const call_t& c) const { return device_keys_.data() + room() + c.apart % 16; }
+
+  /// The same for all of them, as it writes out and counts the first key of each.
+  void keep_heads(const call_t& c, const auto& visit) {
+    kept_ = 0;
+    for_each_run(c, c.bound, [&](int first, int last) {
+      visit(first, last);
+      keys_[room() + c.apart % 16 + kept_++] = keys_[c.in % 16 + first];
+    });
   }
 
   void scan_serially(const call_t& c, int first, int last) {
@@ -160,16 +198,95 @@ class chain_t {
   }
 
   step_t scan_by_key(call_t c) {
-    return {"inclusive_scan_by_key",
+    return {
+        "inclusive_scan_by_key",
+        [=, this](context_t& on) {
+          gantry::inclusive_scan_by_key(device_keys_.data() + c.in % 16, at(c.in), count(c), at(c.out), Op{},
+                                        on);
+        },
+        [=, this] { for_each_run(c, size(c), [&](int first, int last) { scan_serially(c, first, last); }); }};
+  }
+
+  step_t reduce_by_key(call_t c) {
+    return {"reduce_by_key",
             [=, this](context_t& on) {
-              gantry::inclusive_scan_by_key(device_keys_.data() + c.in % 16, at(c.in), count(c), at(c.out),
-                                            Op{}, on);
+              gantry::reduce_by_key(device_keys_.data() + c.in % 16, at(c.in), c.bound, device_heads(c),
+                                    at(c.out), Op{}, device_count_.data(), on);
             },
             [=, this] {
-              const short* const keys = keys_.data() + c.in % 16;
-              for (int first = 0, i = 1; i <= size(c); ++i) {
-                if (i == size(c) || keys[i] != keys[first]) scan_serially(c, std::exchange(first, i), i);
+              keep_heads(c, [&](int first, int last) {
+                T fold = items_[c.in + first];
+                for (int i = first + 1; i < last; ++i) fold = op(fold, items_[c.in + i]);
+                items_[c.out + kept_] = fold;
+              });
+            }};
+  }
+
+  step_t unique(call_t c) {
+    return {"unique",
+            [=, this](context_t& on) {
+              gantry::unique(device_keys_.data() + c.in % 16, c.bound, device_heads(c), device_count_.data(),
+                             on);
+            },
+            [=, this] { keep_heads(c, [](int /*first*/, int /*last*/) {}); }};
+  }
+
+  step_t run_length_encode(call_t c) {
+    return {"run_length_encode",
+            [=, this](context_t& on) {
+              gantry::run_length_encode(device_keys_.data() + c.in % 16, c.bound, device_heads(c),
+                                        device_lengths_.data(), device_count_.data(), on);
+            },
+            [=, this] { keep_heads(c, [&](int first, int last) { lengths_[kept_] = last - first; }); }};
+  }
+
+  step_t partition(call_t c) {
+    return {"partition",
+            [=, this](context_t& on) {
+              gantry::partition(at(c.in), c.bound, at(c.out), at(c.other), by_first_byte_t{},
+                                device_count_.data(), on);
+            },
+            [=, this] {
+              kept_ = 0;
+              for (int i = 0; i < c.bound; ++i) {
+                const T item = items_[c.in + i];
+                items_[by_first_byte_t{}(item) ? c.out + kept_++ : c.other + i - kept_] = item;
               }
+            }};
+  }
+
+  /// Its result is a count for later calls, so it looks for something rare.
+  step_t find_if(call_t c) {
+    return {"find_if",
+            [=, this](context_t& on) {
+              gantry::find_if(at(c.in), c.bound, is_rare_t{}, device_count_.data(), on);
+            },
+            [=, this] {
+              kept_ = std::find_if(&items_[c.in], &items_[c.in + c.bound], is_rare_t{}) - &items_[c.in];
+            }};
+  }
+
+  /// Sorts two parts of the input, the second of which may be cut short by a count, and merges them.
+  step_t merge(call_t c) {
+    const int split = pick(c.bound);
+    call_t second = c;
+    second.in += split;
+    second.out = second.in;
+    second.bound -= split;
+    call_t first = c;
+    first.out = c.in;
+    first.bound = split;
+    return {"merge",
+            [=, this](context_t& on) {
+              for (const call_t& part : {first, second}) sort(part).call(on);
+              gantry::merge(at(c.in), split, at(second.in), count(second), at(c.apart), by_first_byte_t{},
+                            on);
+            },
+            [=, this] {
+              for (const call_t& part : {first, second}) sort(part).model();
+              const T* const middle = &items_[second.in];
+              std::merge(middle - split, middle, middle, middle + size(second), &items_[c.apart],
+                         by_first_byte_t{});
             }};
   }
 
@@ -230,11 +347,13 @@ class chain_t {
   int kept_ = 0;
   std::vector<T> items_;
   std::vector<int> offsets_;
-  std::vector<short> keys_;
+  std::vector<short> keys_;  // The first `room()` are only read, and the rest are for outputs.
+  std::vector<int> lengths_ = std::vector<int>(room());
   mem_t<T> device_items_;
   mem_t<int> device_count_;
   mem_t<int> device_offsets_;
   mem_t<short> device_keys_;
+  mem_t<int> device_lengths_;
 };
 
 }  // namespace gantry::test

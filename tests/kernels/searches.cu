@@ -1,4 +1,4 @@
-// Histogram, sorted search and inner join.
+// Histogram, sorted search, inner join and merge.
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,11 @@
 
 #include <gantry/kernels/histogram.cuh>
 #include <gantry/kernels/inner_join.cuh>
+#include <gantry/kernels/merge.cuh>
 #include <gantry/kernels/sorted_search.cuh>
 
 #include "kernels/checks.cuh"
+#include "support/graphs.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
@@ -41,21 +43,108 @@ std::vector<int> sorted_keys(int64_t count, int range, int seed) {
   return keys;
 }
 
-void check_search(const std::vector<int>& needles, const std::vector<int>& keys, context_t& context) {
-  BOOST_TEST_INFO_SCOPE(needles.size() << " needles among " << keys.size());
+std::vector<int> shuffled(std::vector<int> items) {
+  std::ranges::shuffle(items, std::mt19937(1));
+  return items;
+}
+
+/// The keys lie `skipped` items into their block, and end with it.
+template <class Key = int>
+void check_search(const std::vector<int>& needles, std::vector<int> keys, context_t& context,
+                  int skipped = 0) {
+  BOOST_TEST_INFO_SCOPE(needles.size()
+                        << " needles among " << keys.size() << " of " << sizeof(Key) << " bytes");
   const auto wanted = to_mem(needles, context);
-  const auto among = to_mem(keys, context);
+  const auto among = to_mem(std::vector<Key>(keys.begin(), keys.end()), context);
+  keys.erase(keys.begin(), keys.begin() + skipped);
   const guarded_t<int> out(std::ssize(needles), 1, context);
   for (const bound_t bound : {bound_t::lower, bound_t::upper}) {
     std::vector<int> expected(needles.size());
     std::ranges::transform(needles, expected.begin(), [&](int needle) {
-      return (bound == bound_t::lower ? std::ranges::lower_bound(keys, needle)
-                                      : std::ranges::upper_bound(keys, needle)) -
-             keys.begin();
+      const int* const first = keys.data();
+      return std::lower_bound(first, first + keys.size(),
+                              needle + static_cast<int>(bound == bound_t::upper)) -
+             first;
     });
-    sorted_search(wanted.data(), std::ssize(needles), among.data(), std::ssize(keys), out.data(), bound,
-                  less<>{}, context);
+    sorted_search(wanted.data(), std::ssize(needles), among.data() + skipped, std::ssize(keys), out.data(),
+                  bound, less<>{}, context);
     out.check(expected, "places");
+  }
+}
+
+/// Enough needles for a tree.
+constexpr int many = detail::tuning::search_t{}.tree_needles + 1;
+
+/// `right_bound` is what the form with a capacity is told of a count that is on the device.
+void check_join(const std::vector<int>& left, const std::vector<int>& right, context_t& context,
+                int64_t right_bound = 0) {
+  BOOST_TEST_INFO_SCOPE(left.size() << " rows joined to " << right.size());
+  std::vector<match_t> expected;
+  for (int64_t i = 0; i < std::ssize(left); ++i) {
+    for (const int& key : std::ranges::equal_range(right, left[i]))
+      expected.push_back({i, &key - right.data()});
+  }
+  const auto a = to_mem(left, context);
+  auto b = to_mem(right, context);
+  BOOST_TEST(first_difference(from_mem(inner_join(a, b, context)), expected) == -1);
+
+  const int64_t all = std::ssize(expected);
+  const auto counts = to_mem(std::vector<int64_t>{std::ssize(left), std::ssize(right), -1}, context);
+  b.resize(std::max(right_bound, std::ssize(right)));
+  for (const int64_t capacity : {all + 9, all * 2 / 3, int64_t{0}}) {
+    const guarded_t<match_t> out(capacity, 1, context);
+    inner_join(a.data(), count_at(counts.data(), std::ssize(a)), b.data(),
+               count_at(counts.data() + 1, std::ssize(b)), out.data(), capacity, less<>{}, counts.data() + 2,
+               context);
+    expected.resize(std::min(all, capacity));
+    out.check(expected, "as many as fit");
+    BOOST_TEST(counts.at(2) == all);
+  }
+}
+
+/// Sees an item as its first word.
+struct by_first_word_t {
+  static constexpr bool runs_on_host = true;
+
+  template <class T>
+  __host__ __device__ bool operator()(const T& a, const T& b) const {
+    return *reinterpret_cast<const int*>(&a) < *reinterpret_cast<const int*>(&b);
+  }
+};
+
+/// Merges keys that start with words from [0, range), alone and with values.
+template <class Key, class Value>
+void check_merge(int a_count, int b_count, int range, context_t& context) {
+  BOOST_TEST_INFO_SCOPE(a_count << " and " << b_count << " keys of " << sizeof(Key) << " bytes, below "
+                                << range);
+  const int count = a_count + b_count;
+  auto words = sorted_keys(a_count, range, 1);
+  std::ranges::copy(sorted_keys(b_count, range, 2), std::back_inserter(words));
+  auto keys = random_items<Key>(count, 3);
+  const auto values = random_items<Value>(count, 4);
+  for (int i = 0; i < count; ++i) std::memcpy(static_cast<void*>(&keys[i]), &words[i], sizeof(int));
+  std::vector<Key> merged_keys;
+  std::vector<Value> merged_values;
+  for (int i = 0, j = a_count; i < a_count || j < count;) {
+    int& next = i == a_count || (j < count && words[j] < words[i]) ? j : i;
+    merged_keys.push_back(keys[next]);
+    merged_values.push_back(values[next++]);
+  }
+
+  const auto k = to_mem(keys, context);
+  const auto v = to_mem(values, context);
+  const guarded_t<Key> keys_out(count, 1, context);
+  const guarded_t<Value> values_out(count, 2, context);
+  merge_pairs(k.data(), v.data(), a_count, k.data() + a_count, v.data() + a_count, b_count, keys_out.data(),
+              values_out.data(), by_first_word_t{}, context);
+  keys_out.check(merged_keys, "keys");
+  values_out.check(merged_values, "values");
+  if constexpr (std::is_same_v<Key, int>) {
+    const guarded_t<int> out(count + b_count, 0, context);
+    const auto on_device = fill(a_count, 1, context);
+    gantry::merge(k.data(), count_at(on_device.data(), count), k.data() + a_count, b_count, out.data(),
+                  by_first_word_t{}, context);
+    out.check(merged_keys, "keys alone");
   }
 }
 
@@ -130,18 +219,35 @@ BOOST_AUTO_TEST_CASE(histograms_past_32_bits_and_in_a_cramped_context, *gpu_only
 }
 
 BOOST_AUTO_TEST_CASE(bounds_match_the_standard_librarys) {
-  const int64_t many = detail::tuning::search_t{}.fenced_needles + 1;
-  const std::vector<int> sorted = sorted_keys(many, 5'000, 1);
-  std::vector<int> shuffled = sorted;
-  std::ranges::shuffle(shuffled, std::mt19937(1));
+  const std::vector<int> sorted = sorted_keys(many, 500'000, 1);
+  const std::vector<int> anywhere = shuffled(sorted);
+  std::vector<int> nearly = sorted;
+  for (int i = 0; i + 300 < many; i += 1'001) std::swap(nearly[i], nearly[i + i % 300]);
+  const std::vector<int> keys = sorted_keys(300'003, 490'000, 2);
   for_each_context([&](context_t& context) {
-    for (const int keys : {0, 1, 1'000}) {
+    for (const int few : {0, 1, 1'000}) {
       for (const int needles : {0, 1, 777})
-        check_search(sorted_keys(needles, 300, 1), sorted_keys(keys, 290, 2), context);
+        check_search(sorted_keys(needles, 300, 1), sorted_keys(few, 290, 2), context);
     }
-    check_search(sorted, sorted_keys(20'000, 4'900, 2), context);
-    check_search(shuffled, sorted_keys(3'000, 4'900, 2), context);
+    check_search(sorted, keys, context);
+    check_search(nearly, keys, context, 1);
+    check_search(anywhere, keys, context, 3);
   });
+}
+
+BOOST_AUTO_TEST_CASE(trees_of_every_height_and_windows_of_every_width, *gpu_only()) {
+  const std::vector<int> sorted = sorted_keys(many, 500'000, 1);
+  const std::vector<int> anywhere = shuffled(sorted);
+  cramped_context_t cramped;
+  for (const int keys : {259, 8'192, 140'001}) {
+    check_search(anywhere, sorted_keys(keys, 490'000, 2), cramped, keys % 7);
+    check_search<int64_t>(anywhere, sorted_keys(keys, 490'000, 2), cramped, keys % 7);
+  }
+  standard_context_t one_block({.max_blocks = 1});
+  std::vector<int> clustered = sorted_keys(1'000'000, 1'000, 2);
+  for (int& key : clustered) key = key * key * key / 2'000;
+  check_search(sorted_keys(20'000, 500'000, 1), clustered, one_block);
+  check_search(sorted, sorted_keys(9, 490'000, 2), one_block);
 }
 
 BOOST_AUTO_TEST_CASE(a_join_gives_every_pair_of_equal_keys_in_order) {
@@ -151,21 +257,98 @@ BOOST_AUTO_TEST_CASE(a_join_gives_every_pair_of_equal_keys_in_order) {
                                                          {5, 0, 3},
                                                          {3, 3, 1'000'000},
                                                          {300, 200, 1},
+                                                         {2, 100'000, 3},
                                                          {3'000, 2'000, 2'500}}) {
-      const std::vector<int> left = sorted_keys(left_count, range, 1);
-      const std::vector<int> right = sorted_keys(right_count, range, 2);
-      std::vector<match_t> expected;
-      for (int i = 0; i < left_count; ++i) {
-        for (int j = 0; j < right_count; ++j) {
-          if (left[i] == right[j]) expected.push_back({i, j});
-        }
-      }
-      const auto a = to_mem(left, context);
-      const auto b = to_mem(right, context);
-      const auto matches = inner_join(a.data(), left_count, b.data(), right_count, less<>{}, context);
-      BOOST_TEST(first_difference(from_mem(matches), expected) == -1);
+      check_join(sorted_keys(left_count, range, 1), sorted_keys(right_count, range, 2), context);
     }
+    check_join(shuffled(sorted_keys(many, 900'000, 1)), sorted_keys(40'000, 900'000, 2), context);
   });
+}
+
+BOOST_AUTO_TEST_CASE(a_join_notes_fewer_matches_beside_more_right_rows, *gpu_only()) {
+  standard_context_t context;
+  for (const int64_t bound : {int64_t{1} << 29, int64_t{1} << 31})
+    check_join(sorted_keys(3'000, 500, 1), sorted_keys(2'000, 500, 2), context, bound);
+}
+
+BOOST_AUTO_TEST_CASE(counts_on_the_device_stop_short_of_their_bounds) {
+  for_each_context([](context_t& context) {
+    const auto x = to_mem(std::vector{1, 2, 2, 4, 4, 4}, context);
+    const auto counts = to_mem(std::vector<int64_t>{4, 5, -1}, context);
+    const count_t four = count_at(counts.data(), 6);
+    const count_t five = count_at(counts.data() + 1, 6);
+    const guarded_t<int> places(6, 0, context);
+    const guarded_t<int> merged(12, 0, context);
+    const guarded_t<match_t> matches(9, 0, context);
+    const auto work = [&] {
+      sorted_search(x.data(), four, x.data(), five, places.data(), bound_t::upper, less<>{}, context);
+      gantry::merge(x.data(), four, x.data(), five, merged.data(), by_first_word_t{}, context);
+      inner_join(x.data(), four, x.data(), five, matches.data(), 9, less<>{}, counts.data() + 2, context);
+    };
+    context.is_host() ? work() : capture(context, work).replay();
+    places.check({1, 3, 3, 5}, "places");
+    merged.check({1, 1, 2, 2, 2, 2, 4, 4, 4}, "merged");
+    matches.check({{0, 0}, {1, 1}, {1, 2}, {2, 1}, {2, 2}, {3, 3}, {3, 4}}, "matches");
+    BOOST_TEST(counts.at(2) == 7);
+    inner_join(x, x, mem_t<match_t>(1, context), less<>{}, counts.slice(2, 1), context);
+    BOOST_TEST(counts.at(2) == 14);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(merge_takes_ties_from_the_first_input) {
+  for_each_context([](context_t& context) {
+    for (const auto& [a, b] : {std::pair{0, 0}, {0, 9}, {9, 0}, {1, 20'000}, {170'001, 230'002}}) {
+      for (const int range : {3, 100'000}) {
+        check_merge<int, int64_t>(a, b, range, context);
+        check_merge<triangle_t<std::uint32_t>, std::uint8_t>(a / 3, b / 3, range, context);
+      }
+    }
+    check_merge<wide_t<1024>, wide_t<1024>>(301, 200, 100, context);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(merge_keeps_to_a_contexts_caps_and_stays_in_bounds_on_unsorted_keys, *gpu_only()) {
+  cramped_context_t cramped;
+  check_merge<int, int64_t>(500'001, 300'002, 100'000, cramped);
+  standard_context_t capped({.max_threads_per_block = 64, .max_blocks = 8});
+  check_merge<int, int64_t>(500'001, 300'002, 100'000, capped);
+  const auto junk = to_mem(random_items<int>(300'000, 1), capped);
+  const guarded_t<int> out(600'000, 1, capped);
+  const graph_t graph = capture(capped, [&] {
+    gantry::merge(junk.data(), 300'000, junk.data(), 300'000, out.data(), by_first_word_t{}, capped);
+  });
+  for (const launch_plan_t& plan : launches_of(graph.graph()))
+    BOOST_TEST((plan.grid.x <= 8 && plan.block.x <= 64));
+  graph.replay();
+  out.check_guards(600'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_merge_and_a_search_past_32_bits, *gpu_only()) {
+  standard_context_t context;
+  constexpr int64_t half = (int64_t{1} << 31) + 3;
+  const auto in = fill(1, half, context);
+  in.slice(0, 1).fill(0);
+  in.slice(half - 2, 2).fill(2);
+  const mem_t<int> out(2 * half, context);
+  gantry::merge(in, in, out, by_first_word_t{}, context);
+  BOOST_TEST(from_mem(out.slice(0, 3)) == (std::vector{0, 0, 1}));
+  const auto matches = inner_join(fill(2, 1, context), out, context);
+  BOOST_TEST((matches.size() == 4 && matches.at(0).right == 2 * half - 4));
+}
+
+BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
+  standard_context_t context({.max_blocks = 4});
+  check_join(sorted_keys(9'000, 5'000, 1), sorted_keys(4'000, 5'000, 2), context);
+  check_merge<int, int64_t>(3'001, 2'002, 1'000, context);
+  check_merge<int, int64_t>(30'001, 20'002, 1'000, context);
+  check_merge<triangle_t<std::uint32_t>, std::uint8_t>(3'001, 2'002, 1'000, context);
+  auto needles = to_mem(shuffled(sorted_keys(3'000, 50'000, 1)), context);
+  const auto count = fill(3'000, 1, context);
+  needles.resize(many);  // A tree is planned for the bound.
+  const auto keys = to_mem(sorted_keys(40'001, 50'000, 2), context);
+  sorted_search(needles.data(), count_at(count.data(), many), keys.data() + 1, 40'000,
+                mem_t<int>(many, context).data(), bound_t::lower, less<>{}, context);
+  context.synchronize();
 }
 
 BOOST_AUTO_TEST_CASE(a_join_refuses_a_capture, *gpu_only()) {
@@ -193,6 +376,11 @@ BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
     refuses("negative", [&] { sorted_search(p, 4, p + 8, -1, p + 4, bound_t::lower, less<>{}, context); });
     refuses("cannot hold",
             [&] { sorted_search(p, 4, p + 8, int64_t{1} << 31, p + 4, bound_t::lower, less<>{}, context); });
+    refuses("overlaps", [&] { gantry::merge(p, 4, p + 4, 4, p, by_first_word_t{}, context); });
+    auto* const pairs = reinterpret_cast<match_t*>(p + 8);
+    auto* const matched = reinterpret_cast<int64_t*>(p + 4);
+    refuses("overlaps", [&] { inner_join(p, 4, p, 9, pairs, 1, less<>{}, matched, context); });
+    refuses("negative", [&] { inner_join(p, 4, p, 4, pairs, -1, less<>{}, matched, context); });
     if (context.is_host()) {
       refuses("host context",
               [&] { sorted_search(p, 4, p + 8, 4, p + 4, bound_t::lower, device_less_t{}, context); });

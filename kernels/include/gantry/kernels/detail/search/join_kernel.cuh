@@ -1,0 +1,249 @@
+#pragma once
+
+// A join in three steps. One search finds each left row's first match and counts its matches, a scan turns
+// the counts of groups of rows into offsets, and the warps then write equal shares of the matches.
+
+#include <bit>
+#include <cstdint>
+
+#include <gantry/kernels/detail/search/kernel.cuh>
+#include <gantry/kernels/detail/segmented/merge_path.cuh>
+
+namespace gantry {
+
+/// The indices of two equal keys.
+struct alignas(16) match_t {
+  std::int64_t left;
+  std::int64_t right;
+};
+
+namespace detail {
+
+/// The right rows that match one left row.
+struct right_range_t {
+  std::int64_t first;
+  std::int64_t count;
+};
+
+/// What the search leaves for the other steps. It is the search's sink.
+template <class Right, class Compare>
+struct matches_found_t {
+  static constexpr bool runs_on_host = true;
+  static constexpr bool sums = true;
+
+  Right right;
+  Compare compare;
+  /// A word for each left row, with its first match above its count. A count that fills its bits stands for
+  /// that many or more. Words have 32 bits if that leaves the count two.
+  std::uint32_t* words = nullptr;
+  bool long_words = false;
+  int count_bits = 0;
+  std::int64_t* offsets = nullptr;  ///< Counts, until they are scanned. There is one more than the groups.
+  std::int64_t* offset_count = nullptr;
+
+  void fit_words_to(std::uint64_t right_bound) {
+    const auto place_bits = static_cast<int>(std::bit_width(right_bound));
+    long_words = place_bits > 30;
+    count_bits = std::min((long_words ? 64 : 32) - place_bits, 30);
+  }
+
+  template <class Needle>
+  GANTRY_HOST_DEVICE std::int64_t put(std::int64_t row, const Needle& needle, std::int64_t first,
+                                      std::int64_t among) {
+    const std::int64_t count = count_matches(needle, first, among);
+    const auto noted = static_cast<std::uint32_t>(count < most_noted() ? count : most_noted());
+    if (long_words) {
+      reinterpret_cast<std::uint64_t*>(words)[row] = static_cast<std::uint64_t>(first) << count_bits | noted;
+    } else {
+      words[row] = static_cast<std::uint32_t>(first) << count_bits | noted;
+    }
+    return count;
+  }
+
+  GANTRY_HOST_DEVICE void put_sum(std::int64_t group, std::int64_t sum) const { offsets[group] = sum; }
+  GANTRY_HOST_DEVICE void put_groups(std::int64_t groups) const {
+    offsets[groups] = 0;
+    *offset_count = groups + 1;
+  }
+
+  GANTRY_HOST_DEVICE std::uint64_t word_of(std::int64_t row) const {
+    return long_words ? reinterpret_cast<const std::uint64_t*>(words)[row] : words[row];
+  }
+
+  /// The words of `U` rows from `first` on, where those from `end` on have no matches.
+  template <int U>
+  GANTRY_DEVICE void read_words(std::int64_t first, std::int64_t end, std::uint64_t (&read)[U]) const {
+    if (long_words || first + U > end) {
+#pragma unroll
+      for (int u = 0; u < U; ++u) read[u] = first + u < end ? word_of(first + u) : 0;
+      return;
+    }
+    pack_t<std::uint32_t, U> pack;
+    pack.load(words + first);
+    if (first + 2 * U * warp_size < end) prefetch_line(words + first + 2 * U * warp_size);
+#pragma unroll
+    for (int u = 0; u < U; ++u) read[u] = pack.get(u);
+  }
+
+  template <class Left>
+  GANTRY_HOST_DEVICE right_range_t range_of(std::uint64_t word, Left& left, std::int64_t row,
+                                            std::int64_t among) {
+    const auto first = static_cast<std::int64_t>(word >> count_bits);
+    const auto noted = static_cast<int>(word & most_noted());
+    return {first, noted < most_noted() ? noted : count_matches(left(row), first, among)};
+  }
+
+ private:
+  GANTRY_HOST_DEVICE int most_noted() const { return (1 << count_bits) - 1; }
+
+  /// Most rows have few matches, so those are counted a few at a time, and any more by galloping.
+  template <class Needle>
+  GANTRY_HOST_DEVICE std::int64_t count_matches(const Needle& needle, std::int64_t first,
+                                                std::int64_t among) {
+    constexpr int few = 4;
+    auto keys = right.items + first;
+    const auto matches = [&](std::int64_t k) {
+      const typename Right::item_t key = keys[k];
+      return !compare(needle, key);
+    };
+    const std::int64_t most = among - first;
+    if (most == 0 || !matches(0)) return 0;
+    std::int64_t known = 1;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int counted = 1; counted < 4 * few && counted + few <= most; counted += few) {
+      int more = 0;
+      for (int k = 0; k < few; ++k) more += static_cast<int>(matches(counted + k));
+      if (more < few) return counted + more;
+      known = counted + few;
+    }
+    while (known < most - known && matches(2 * known)) known = 2 * known + 1;
+    return partition_index(known, known < most - known ? 2 * known : most, matches);
+  }
+};
+
+/// Writes the first `capacity` matches, and leaves the number of all in `*matched` unless that is null.
+template <class Left, class Found, class Out, class Matched, bool host_can_search>
+struct write_matches_job_t {
+  static constexpr int group = group_needles<Left>;
+  static constexpr bool runs_on_host =
+      host_can_search && host_can_write<Out, match_t> && host_can_write<Matched, std::int64_t>;
+  static constexpr int most_threads = tuning::search_threads;
+  static constexpr int fewest_blocks = 0;
+
+  Left left;
+  count_t left_count;
+  count_t right_count;
+  Found found;
+  Out out;
+  std::int64_t capacity;
+  Matched matched;
+
+  /// The warps share out the merge of the groups with the matches, so neither a row with many matches nor
+  /// many rows with none hold one up.
+  GANTRY_DEVICE void run() {
+    const std::int64_t rows = left_count.read();
+    const std::int64_t among = right_count.read();
+    const std::int64_t groups = ceil_div(rows, group);
+    if (blockIdx.x == 0 && threadIdx.x == 0) write_total(matched, found.offsets[groups]);
+    const auto work_before = [&](std::int64_t g) { return min(found.offsets[g], capacity) + g * group_work; };
+    const std::int64_t work = work_before(groups);
+    const std::int64_t share = clamp(ceil_div(work, grid_warps()), group, most_share);
+    for (std::int64_t begin = grid_warp_id() * share; begin < work; begin += grid_warps() * share) {
+      std::int64_t g =
+          partition_point<warp_size>(0, groups, [&](std::int64_t k) { return work_before(k + 1) <= begin; });
+      for (; g < groups && work_before(g) < begin + share; ++g) {
+        const std::int64_t from = max(found.offsets[g], begin - g * group_work);
+        const std::int64_t to = min(min(found.offsets[g + 1], capacity), begin + share - g * group_work);
+        if (from < to) write_group(g, rows, among, from, static_cast<int>(to - from));
+      }
+    }
+  }
+
+  void on_gpu(context_t& context) {
+    const kernel_t kernel = kernel_for<write_matches_job_t>(context);
+    const std::int64_t work = std::max(left_count.bound(), capacity);
+    launch_job(kernel, tuning::one_wave(kernel, work, group, sizeof(listed_rows_t)), *this, context.stream());
+  }
+
+  void on_host() {
+    const std::int64_t rows = left_count.read();
+    write_total(matched, found.offsets[ceil_div(rows, group)]);
+    host::for_each_range(rows, [job = *this](std::int64_t first, std::int64_t last, int /*worker*/) mutable {
+      const std::int64_t among = job.right_count.read();
+      for (std::int64_t row = first, place = job.found.offsets[first / group]; row < last; ++row) {
+        const right_range_t range = job.found.range_of(job.found.word_of(row), job.left, row, among);
+        for (std::int64_t k = 0; k < range.count && place < job.capacity; ++k)
+          detail::write(job.out, place++, match_t{row, range.first + k});
+      }
+    });
+  }
+
+ private:
+  static constexpr int group_work = group / 4;  // A match has four times the bytes of a word.
+  static constexpr int most_share = 1 << 30;    // Keeps places within a share 32-bit.
+
+  /// For each row with matches to write: its number in the group, and its right index less its place.
+  struct listed_rows_t {
+    std::int64_t shifts[group];
+    std::uint8_t rows[group];
+  };
+
+  /// Writes those of a group's matches that are among the `size` from `from` on. Each lane lists some
+  /// neighbouring rows, and the lanes then take neighbouring matches.
+  GANTRY_DEVICE void write_group(std::int64_t g, std::int64_t rows, std::int64_t among, std::int64_t from,
+                                 int size) {
+    constexpr int U = group / warp_size;
+    const std::int64_t mine = g * group + lane_id() * U;
+    std::uint64_t words[U];
+    found.read_words(mine, rows, words);
+    right_range_t ranges[U];
+    std::int64_t sum = 0;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      ranges[u] = found.range_of(words[u], left, mine + u, among);
+      sum += ranges[u].count;
+    }
+
+    std::int64_t start = found.offsets[g] - from + sum_through_lane(sum) - sum;
+    int starts[U];
+    std::int64_t shifts[U];
+    int listed = 0;
+    int begin = clamp_to(start, size);
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      shifts[u] = ranges[u].first - start;
+      start += ranges[u].count;
+      const int end = clamp_to(start, size);
+      starts[u] = begin < end ? begin : no_start;
+      listed += static_cast<int>(begin < end);
+      begin = end;
+    }
+    auto& list = reinterpret_cast<listed_rows_t*>(dynamic_shared())[warp_id()];
+    int entry = sum_through_lane(listed) - listed;
+    __syncwarp();
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      if (starts[u] == no_start) continue;
+      list.shifts[entry] = shifts[u];
+      list.rows[entry++] = lane_id() * U + u;
+    }
+    __syncwarp();
+
+    auto to = out + from;
+    int passed = -1;
+    // Two matches fill a sector.
+    for (int first = -static_cast<int>(from & 1); first < size; first += warp_size) {
+      const unsigned starting = starts_from(first, starts);
+      const int own = passed + set_before_lane(starting) + set_for_lane(starting);
+      const int place = first + lane_id();
+      if (place >= 0 && place < size)
+        detail::write(to, place, match_t{g * group + list.rows[own], list.shifts[own] + place});
+      passed += __popc(starting);
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace gantry
