@@ -5,6 +5,7 @@
 #include <gantry/context/capture.hpp>
 #include <gantry/context/mem.hpp>
 #include <gantry/kernels/detail/search/join_kernel.cuh>
+#include <gantry/kernels/reduce.cuh>
 #include <gantry/kernels/scan.cuh>
 #include <gantry/kernels/sorted_search.cuh>
 
@@ -117,8 +118,9 @@ mem_t<match_t> inner_join(Left left, count_t left_count, Right right, count_t ri
   mem_t<match_t> matches;
   const auto work = [&] {
     detail::refuse_in_capture(context, "inner_join");
-    std::int64_t count = 0;
-    detail::download_bytes(&count, join.count_matches(context), sizeof(count), context, "inner_join");
+    // A reduce hands its result to the host sooner than a copy does.
+    const std::int64_t count =
+        gantry::reduce(join.count_matches(context), 1, std::int64_t{0}, cuda::std::plus<>{}, context);
     matches = mem_t<match_t>(count, context);
     if (count > 0) join.write_matches(matches.data(), count, static_cast<std::int64_t*>(nullptr), context);
   };
