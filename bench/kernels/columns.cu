@@ -69,12 +69,12 @@ struct both_pass_t : columns_t {
   __device__ float operator()(std::int64_t i) const { return a[i] < limit && b[i] < limit ? c[i] : 0; }
 };
 
-template <class T, class Number, class F, class Op>
+/// A `T` is `size` `Number`s.
+template <class T, class Number, int size, class F, class Op>
 void reduce_case(case_t& c, int count, F f, Op op) {
   context_t& context = shared_context();
   const mem_t<T> out(2, context);
   const auto* const numbers = reinterpret_cast<const Number*>(out.data());
-  constexpr int size = sizeof(T) / sizeof(Number);
   const auto cub = [&](void* scratch, std::size_t& bytes) {
     return cub::DeviceReduce::Reduce(scratch, bytes, at_each_index(f), out.data() + 1, count, op, T{},
                                      context.stream());
@@ -90,7 +90,8 @@ template <int groups>
 void add_grouped_sums(int count) {
   add_case(name_of("columns/grouped-sums/", 8 * groups, "B/", count), [=](case_t& c) {
     const table_t table(count);
-    reduce_case<sums_t<groups>, double>(c, count, in_its_group_t<groups>{table.columns()}, add_sums_t{});
+    reduce_case<sums_t<groups>, double, groups>(c, count, in_its_group_t<groups>{table.columns()},
+                                                add_sums_t{});
   });
 }
 
@@ -184,7 +185,7 @@ const registrar_t cases([] {
       const std::string shape = name_of("/", count, "/", percent, "%");
       add_case("columns/sum-and" + shape, [=](case_t& c) {
         const table_t table(count);
-        reduce_case<float, float>(c, count, both_pass_t{table.columns(), limit}, plus_t{});
+        reduce_case<float, float, 1>(c, count, both_pass_t{table.columns(), limit}, plus_t{});
       });
       add_case("columns/filter-or" + shape, [=](case_t& c) { filter_case<true>(c, count, limit); });
       add_case("columns/filter-min" + shape, [=](case_t& c) { filter_case<false>(c, count, limit); });
