@@ -9,11 +9,6 @@
 #include <cub/device/device_find.cuh>
 #endif
 
-#include <gantry/kernels/find_if.cuh>
-#include <gantry/kernels/partition.cuh>
-#include <gantry/kernels/reduce_by_key.cuh>
-#include <gantry/kernels/unique.cuh>
-
 #include "kernels/contest.hpp"
 #include "kernels/data.cuh"
 

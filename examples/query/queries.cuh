@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include <gantry/kernels/reduce_by_key.cuh>
 #include <gantry/sort.cuh>
 
 #include "query/tables.cuh"

@@ -241,6 +241,73 @@ BOOST_FIXTURE_TEST_CASE(graphs, on_gpu_t) {
   BOOST_TEST(from_mem(total)[0] == n * (n + 1) / 2);
 }
 
+BOOST_AUTO_TEST_CASE(rows_of_one_length) {
+  gantry::test::for_each_context([](gantry::context_t& context) {
+    const int columns = 3;
+    const auto matrix = gantry::to_mem(std::vector<float>{1, 2, 3, 4, 5, 6}, context);
+    const gantry::mem_t<float> sums(2, context);
+#include "snippets/segments/rows_of_one_length.inc"
+    BOOST_TEST(gantry::from_mem(sums) == (std::vector<float>{6, 15}));
+  });
+}
+
+// An extended lambda may not be in a test case.
+void bulk_remove(const int* in, int count, const int* places, int k, int* offsets, int* out,  // NOLINT
+                 gantry::context_t& context) {
+#include "snippets/migrating/bulk_remove.inc"
+}
+
+void bulk_insert(const int* in, int count, const int* places, const int* values, int k,
+                 int* offsets,  // NOLINT
+                 int* out,      // NOLINT
+                 gantry::context_t& context) {
+#include "snippets/migrating/bulk_insert.inc"
+}
+
+void create_work(const int* offsets, int segments, int count, int* next, int* parents,
+                 int capacity,  // NOLINT
+                 gantry::context_t& context) {
+  const auto children_of = GANTRY_LAMBDA(int segment, int rank) { return segment + rank; };
+  const auto visit_child = GANTRY_LAMBDA(int i, int parent, int /*rank*/) { parents[i] = parent; };
+#include "snippets/migrating/work_creation.inc"
+}
+
+BOOST_FIXTURE_TEST_CASE(recipes_from_moderngpu, on_any_t) {
+  const auto in = gantry::to_mem(ints_t{10, 11, 12, 13, 14}, context);
+  const auto places = gantry::to_mem(ints_t{0, 2, 3}, context);
+  const gantry::mem_t<int> offsets(6, context);
+  const gantry::mem_t<int> out(8, context);
+  bulk_remove(in.data(), 5, places.data(), 3, offsets.data(), out.data(), context);
+  BOOST_TEST(from_mem(out.slice(0, 2)) == (ints_t{11, 14}));
+  bulk_insert(in.data(), 5, places.data(), places.data(), 3, offsets.data(), out.data(), context);
+  BOOST_TEST(from_mem(out) == (ints_t{0, 10, 11, 2, 12, 3, 13, 14}));
+  create_work(gantry::to_mem(ints_t{0, 2, 4}, context).data(), 2, 4, offsets.data(), out.data(), 8, context);
+  BOOST_TEST(from_mem(out.slice(0, 4)) == (ints_t{1, 2, 3, 3}));
+}
+
+BOOST_FIXTURE_TEST_CASE(grouping, on_any_t) {
+  const auto keys = gantry::to_mem(ints_t{2, 1, 2}, context);
+  const auto values = gantry::to_mem(ints_t{3, 4, 5}, context);
+#include "snippets/grouping/top.inc"
+  BOOST_TEST(from_mem(values.slice(0, groups)) == (ints_t{4, 8}));
+}
+
+BOOST_FIXTURE_TEST_CASE(searching, on_any_t) {
+  const auto needles = gantry::to_mem(ints_t{5, 1, 3}, context);
+  const auto keys = gantry::to_mem(ints_t{1, 3, 3}, context);
+  const gantry::mem_t<int> places(3, context);
+#include "snippets/searching/search.inc"
+  BOOST_TEST(from_mem(places) == (ints_t{3, 0, 1}));
+
+  const auto& left = needles;
+  const auto& right = keys;
+  const gantry::mem_t<gantry::match_t> matches(2, context);
+  const gantry::mem_t<std::int64_t> matched(1, context);
+#include "snippets/searching/join.inc"
+  BOOST_TEST(matched.at(0) == 3);
+  BOOST_TEST(gantry::reduce(x.data(), written, 0, cuda::std::plus<>{}, context) == 2);
+}
+
 BOOST_FIXTURE_TEST_CASE(any_cub_algorithm, on_gpu_t) {
   const gantry::mem_t<int> result(n + 1, context);
   const int* const in = x.data();

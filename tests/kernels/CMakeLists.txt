@@ -1,4 +1,4 @@
-foreach(name calls differential entry numbers searches segments shapes sorts state types)
+foreach(name calls differential entry folds groups numbers ordering searches segments shapes sorts state types)
   gantry_test(kernels.${name} SOURCES ${name}.cu ON host gpu)
 endforeach()
 target_include_directories(test_kernels_sorts PRIVATE ${PROJECT_SOURCE_DIR}/bench)  # For its distributions of keys.
@@ -17,7 +17,7 @@ set_tests_properties(kernels.launch_blocking.gpu PROPERTIES ENVIRONMENT CUDA_LAU
 find_program(GANTRY_COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
 if(GANTRY_COMPUTE_SANITIZER)
   foreach(tool memcheck racecheck synccheck)
-    foreach(name segments shapes sorts)
+    foreach(name folds groups ordering searches segments shapes sorts)
       add_test(NAME kernels.${tool}_${name}.gpu
                COMMAND ${GANTRY_COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1 --report-api-errors no
                        $<TARGET_FILE:test_kernels_${name}> --run_test=${name}/each_path_once* -- gpu)

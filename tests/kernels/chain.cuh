@@ -10,10 +10,6 @@
 #include <random>
 #include <vector>
 
-#include <gantry/kernels/find_if.cuh>
-#include <gantry/kernels/partition.cuh>
-#include <gantry/kernels/reduce_by_key.cuh>
-#include <gantry/kernels/unique.cuh>
 #include <gantry/sort.cuh>
 
 #include "kernels/checks.cuh"
@@ -70,12 +66,13 @@ class chain_t {
 
   step_t next_step() {
     using kind_t = step_t (chain_t::*)(call_t);
-    constexpr std::array<kind_t, 15> kinds{
+    constexpr std::array<kind_t, 18> kinds{
         &chain_t::transform,        &chain_t::reduce,      &chain_t::scan,
         &chain_t::compact,          &chain_t::scan_by_key, &chain_t::segmented_scan,
         &chain_t::segmented_reduce, &chain_t::expand,      &chain_t::sort,
         &chain_t::reduce_by_key,    &chain_t::unique,      &chain_t::run_length_encode,
-        &chain_t::partition,        &chain_t::find_if,     &chain_t::merge};
+        &chain_t::partition,        &chain_t::find_if,     &chain_t::merge,
+        &chain_t::segmented_sort,   &chain_t::reduce_rows, &chain_t::top_k};
     const int third = pick(3);
     const auto place = [&](int part) { return (third + part) % 3 * room() + pick(16); };
     call_t call{
@@ -339,6 +336,52 @@ class chain_t {
               std::stable_sort(sorted.begin(), sorted.end(), by_first_byte_t{});
               std::ranges::copy(sorted, &items_[c.out]);
             }};
+  }
+
+  step_t segmented_sort(call_t c) {
+    return {"segmented_sort",
+            [=, this](context_t& on) {
+              gantry::segmented_sort(at(c.in), count(c), device_offsets_.data(), c.segments, at(c.out),
+                                     by_first_byte_t{}, on);
+            },
+            [=, this] {
+              if (c.out != c.in) std::copy_n(&items_[c.in], size(c), &items_[c.out]);
+              for_each_segment(c, [&](int /*s*/, int first, int last) {
+                std::stable_sort(&items_[c.out + first], &items_[c.out + last], by_first_byte_t{});
+              });
+            }};
+  }
+
+  step_t reduce_rows(call_t c) {
+    const int length = 1 + pick(300);
+    const int rows = c.bound / length;
+    return {"segmented_reduce of rows",
+            [=, this](context_t& on) {
+              gantry::segmented_reduce(at(c.in), count(c), fixed_length(length), rows, at(c.apart), init_,
+                                       Op{}, on);
+            },
+            [=, this] {
+              for (int s = 0; s < rows; ++s)
+                items_[c.apart + s] = fold_serially(c, s * length, std::min((s + 1) * length, size(c)));
+            }};
+  }
+
+  /// Top-k is slow to compile, so one size of item stands for all.
+  step_t top_k(call_t c) {
+    if constexpr (sizeof(T) == 4) {
+      const int k = std::min(pick(std::size_t{2} << pick(11)), most_);
+      return {"top_k",
+              [=, this](context_t& on) {
+                gantry::top_k(at(c.in), count(c), k, at(c.apart), nullptr, by_first_byte_t{}, on);
+              },
+              [=, this] {
+                std::vector<T> sorted(&items_[c.in], &items_[c.in + size(c)]);
+                std::stable_sort(sorted.begin(), sorted.end(), by_first_byte_t{});
+                std::copy_n(sorted.begin(), std::min(k, size(c)), &items_[c.apart]);
+              }};
+    } else {
+      return segmented_sort(c);
+    }
   }
 
   int most_;

@@ -57,6 +57,17 @@ struct by_rank_t {
   }
 };
 
+/// Only the host can construct it.
+struct reading_t {
+  reading_t() { std::ranges::fill(parts, 0); }
+  float parts[12];
+};
+
+/// With NaNs, this is no strict weak order.
+struct by_first_part_t {
+  __device__ bool operator()(const reading_t& a, const reading_t& b) const { return a.parts[0] < b.parts[0]; }
+};
+
 using wide_row_t = wide_t<1024>;
 
 struct by_first_word_t {
@@ -391,6 +402,21 @@ BOOST_AUTO_TEST_CASE(a_faulty_comparator_ends_and_stays_in_bounds, *gpu_only()) 
     BOOST_TEST(std::is_sorted(result.begin(), result.end() - 1, by_rank_t{}));
     BOOST_TEST(result.back().position == static_cast<short>(count));
     BOOST_TEST(from_mem(flag)[0] == 0);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_faulty_comparator_gives_only_real_wide_rows, *gpu_only()) {
+  std::vector<reading_t> readings(10'000);
+  for (std::size_t i = 0; i < readings.size(); ++i) {
+    readings[i].parts[0] = bench::mix(i) % 100 == 0 ? NAN : static_cast<float>(bench::mix(i) >> 40);
+    readings[i].parts[1] = 7;
+  }
+  bare_context_t roomy;
+  cramped_context_t cramped(64, 16 * 1024);
+  for (context_t* const context : {static_cast<context_t*>(&roomy), static_cast<context_t*>(&cramped)}) {
+    const auto values = to_mem(readings, *context);
+    sort_pairs(to_mem(readings, *context), values, by_first_part_t{}, *context);
+    BOOST_TEST(std::ranges::all_of(from_mem(values), [](const reading_t& row) { return row.parts[1] == 7; }));
   }
 }
 

@@ -76,10 +76,10 @@ class children_t {
     const int tiles[]{own_tiles(bin_), own_tiles(bin_ + 1)};
     const auto [before, total] = block_sum(
         recast<unsigned long long>(level_size_t{min(tiles[0], 1) + min(tiles[1], 1), tiles[0] + tiles[1]}));
-    level_size_t at = recast<level_size_t>(before + from_first_thread<unsigned long long>([&] {
-                                             return recast<unsigned long long>(
-                                                 add_segments(next, recast<level_size_t>(total)));
-                                           }));
+    auto at = recast<level_size_t>(before + from_first_thread<unsigned long long>([&] {
+                                     return recast<unsigned long long>(
+                                         add_segments(next, recast<level_size_t>(total)));
+                                   }));
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       if (tiles[i] == 0) continue;

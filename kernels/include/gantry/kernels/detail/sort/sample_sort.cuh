@@ -258,8 +258,11 @@ class sample_sort_t {
   template <class Job>
   void launch(const kernel_t& kernel, shape_t shape, std::int64_t blocks, Job job) {
     std::int64_t most = kernel.max_blocks(shape.threads, shape.shared_bytes);
-    if (count_.place() != nullptr || ranges_ != nullptr)
+    if (count_.place() != nullptr)
       most = std::min<std::int64_t>(most, std::int64_t{knobs().waves} * kernel.limits().sms);
+    // A list of ranges is often empty, and every block of a grid takes time to find that out.
+    if (ranges_ != nullptr)
+      most = std::min<std::int64_t>(most, 2 * kernel.resident_blocks(shape.threads, shape.shared_bytes));
     shape.blocks = static_cast<int>(std::clamp<std::int64_t>(blocks, 1, most));
     launch_job(kernel, shape, job, context_.stream(), std::exchange(has_launched_, true));
   }

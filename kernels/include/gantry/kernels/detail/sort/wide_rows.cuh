@@ -33,7 +33,7 @@ struct write_number_t {
 /// neighbouring threads move neighbouring words.
 template <class T>
 struct gather_word_t {
-  static constexpr int words = sizeof(T) / sizeof(word_of_t<alignof(T)>);
+  static constexpr int words = std::extent_v<decltype(bytes_for_t<T>::words)>;
   const bytes_for_t<T>* from;
   const std::uint64_t* numbers;
   bytes_for_t<T>* to;
