@@ -241,14 +241,12 @@ BOOST_FIXTURE_TEST_CASE(graphs, on_gpu_t) {
   BOOST_TEST(from_mem(total)[0] == n * (n + 1) / 2);
 }
 
-BOOST_AUTO_TEST_CASE(rows_of_one_length) {
-  gantry::test::for_each_context([](gantry::context_t& context) {
-    const int columns = 3;
-    const auto matrix = gantry::to_mem(std::vector<float>{1, 2, 3, 4, 5, 6}, context);
-    const gantry::mem_t<float> sums(2, context);
+BOOST_FIXTURE_TEST_CASE(rows_of_one_length, on_any_t) {
+  const int columns = 3;
+  const auto matrix = gantry::to_mem(std::vector<float>{1, 2, 3, 4, 5, 6}, context);
+  const gantry::mem_t<float> sums(2, context);
 #include "snippets/segments/rows_of_one_length.inc"
-    BOOST_TEST(gantry::from_mem(sums) == (std::vector<float>{6, 15}));
-  });
+  BOOST_TEST(gantry::from_mem(sums) == (std::vector<float>{6, 15}));
 }
 
 // An extended lambda may not be in a test case.
