@@ -8,7 +8,7 @@
 
 #include <gantry/sort.cuh>
 
-#include "query/tables.cuh"
+#include "tables.cuh"
 
 /// The totals for each status, of the items shipped by `day`. With few groups, a table of sums is the
 /// accumulator of one reduce.
