@@ -42,5 +42,7 @@ endforeach()
 if(gantry_has_nccl)
   foreach(case never_joins skips_a_call dies skips_a_replay skips_the_first_call skips_a_non_blocking_call)
     mpi_test(${case} gpu 3 test_distributed_losses --run_test=${case} -- gpu)
+    # Setting NCCL up must fit in their short timeout, which beside other tests it may not.
+    set_tests_properties(distributed.${case}.gpu PROPERTIES RUN_SERIAL ON)
   endforeach()
 endif()
