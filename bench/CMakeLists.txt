@@ -1,9 +1,13 @@
 find_package(benchmark 1.7 REQUIRED)
 find_package(fmt REQUIRED)
 gantry_quick_device_code_if_asked()
+if(GANTRY_QUICK_DEVICE_CODE)  # Nothing that is built so is worth timing.
+  string(REPLACE -O3 -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+  string(REPLACE -O3 -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+endif()
 
 add_library(gantry_bench_support STATIC
-  support/case.cpp support/cccl_version.cu support/main.cpp support/measure.cpp support/table.cpp)
+  kernels/contest.cpp support/case.cpp support/cccl_version.cu support/main.cpp support/measure.cpp support/table.cpp)
 gantry_private_settings(gantry_bench_support)
 target_include_directories(gantry_bench_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gantry_bench_support PUBLIC gantry::gantry fmt::fmt PRIVATE benchmark::benchmark)
