@@ -42,7 +42,7 @@ const registrar_t cases([] {
         std::transform(in.begin(), in.end(), out.begin(), std::negate<>{});
       });
   add(
-      "reduce", [](const items_t& in, items_t& out, context_t& on) { out[0] = gantry::reduce(in, 0U, on); },
+      "reduce", [](const items_t& in, items_t& out, context_t& on) { out[0] = gantry::reduce(in, on); },
       [](const items_t& in, items_t& out) { out[0] = std::accumulate(in.begin(), in.end(), 0U); });
   add(
       "scan", [](const items_t& in, items_t& out, context_t& on) { gantry::inclusive_scan(in, out, on); },
