@@ -107,16 +107,6 @@ void check_runs(int64_t count, int longest, context_t& context) {
   BOOST_TEST(starts_with(in, heads));
 }
 
-struct first_byte_below_t {
-  static constexpr bool runs_on_host = true;
-  int limit;
-
-  template <class T>
-  __host__ __device__ bool operator()(const T& item) const {
-    return *reinterpret_cast<const uint8_t*>(&item) < limit;
-  }
-};
-
 template <class T>
 void check_partition(int64_t count, int limit, context_t& context) {
   BOOST_TEST_INFO_SCOPE(count << " items of " << sizeof(T) << " bytes, " << limit << " in 256 kept");

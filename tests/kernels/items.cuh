@@ -76,4 +76,15 @@ std::vector<T> random_items(std::size_t count, std::uint64_t seed) {
   return items;
 }
 
+/// Keeps about `limit` in 256 of any random items.
+struct first_byte_below_t {
+  static constexpr bool runs_on_host = true;
+  int limit;
+
+  template <class T>
+  __host__ __device__ bool operator()(const T& item) const {
+    return *reinterpret_cast<const std::uint8_t*>(&item) < limit;
+  }
+};
+
 }  // namespace gantry::test

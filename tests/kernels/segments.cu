@@ -187,22 +187,13 @@ void check_load_balancing(const offsets_t& bounds, context_t& context) {
   BOOST_TEST(first_difference(from_mem(out), moved) == -1);
 }
 
-struct low_byte_below_t {
-  static constexpr bool runs_on_host = true;
-  int limit;
-  template <class T>
-  __host__ __device__ bool operator()(const T& item) const {
-    return *reinterpret_cast<const uint8_t*>(&item) < limit;
-  }
-};
-
 template <class T>
 void check_compact(context_t& context) {
   for (const int bytes : {0, 40, 4097, 20'481, 2'000'003}) {
     for (const int limit : {0, 3, 128, 256}) {
       const int64_t count = bytes / static_cast<int>(sizeof(T));
       BOOST_TEST_INFO_SCOPE(count << " items of " << sizeof(T) << " bytes, " << limit << " in 256 kept");
-      const low_byte_below_t keep{limit};
+      const first_byte_below_t keep{limit};
       auto items = random_items<T>(count, count);
       std::vector<T> expected;
       std::ranges::copy_if(items, std::back_inserter(expected), keep);
@@ -234,13 +225,13 @@ void check_more_than_2_to_31_items(context_t& context) {
     items[i] = items[i] == rank % 256 && i != 9 ? 0 : 255;
   };
   transform_lbs(check_rank, count, offsets.data(), 4, context);
-  BOOST_TEST(compact(items, count, items, low_byte_below_t{1}, context) == count - 1);
+  BOOST_TEST(compact(items, count, items, first_byte_below_t{1}, context) == count - 1);
 }
 
 void check_index_compact(context_t& context) {
   const mem_t<int64_t> out(100'000, context);
   const auto index = GANTRY_LAMBDA(int64_t i) { return i; };
-  BOOST_TEST(transform_compact(index, 100'000, out.data(), low_byte_below_t{1}, context) == 391);
+  BOOST_TEST(transform_compact(index, 100'000, out.data(), first_byte_below_t{1}, context) == 391);
   const auto kept = from_mem(out);
   for (int i = 0; i < 391; ++i) BOOST_TEST(kept[i] == i * 256);
 }
@@ -313,7 +304,7 @@ BOOST_AUTO_TEST_CASE(compact_needs_room_only_for_what_it_keeps) {
     std::iota(items.begin(), items.end(), 0);
     const auto mem = to_mem(items, context);
     uint32_t* const x = mem.data();
-    const low_byte_below_t keep{1};
+    const first_byte_below_t keep{1};
     BOOST_TEST(compact(x + 64, 25'600, x, keep, context) == 100);
     BOOST_TEST(from_mem(mem)[99] == 25'600);
     BOOST_CHECK_EXCEPTION(compact(x + 1, 999, x, keep, context), std::invalid_argument, says("overlaps"));
@@ -345,7 +336,7 @@ BOOST_AUTO_TEST_CASE(counts_and_segments_on_the_device) {
       const guarded_t<int64_t> found(bound, 0, context);
       load_balance_search(bound, offsets.data(), segments, found.data(), context);
       found.check(owners, "load-balance search");
-      BOOST_TEST(compact(ones.data(), count, out.data(), low_byte_below_t{2}, context) == 100 * used);
+      BOOST_TEST(compact(ones.data(), count, out.data(), first_byte_below_t{2}, context) == 100 * used);
     }
   });
 }
@@ -420,7 +411,7 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   check_load_balancing(offsets, context);
   check_index_compact(context);
   const auto bytes = fill<uint8_t>(1, 50'000, context);
-  BOOST_TEST(compact(bytes.data() + 1, 49'999, bytes.data() + 1, low_byte_below_t{2}, context) == 49'999);
+  BOOST_TEST(compact(bytes.data() + 1, 49'999, bytes.data() + 1, first_byte_below_t{2}, context) == 49'999);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

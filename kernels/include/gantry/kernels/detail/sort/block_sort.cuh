@@ -41,16 +41,6 @@ struct block_sort_t {
     return exact;
   }
 
-  /// The same, and then one thread calls `emit(place, index)` for each place. A barrier must come before the
-  /// keys or the words change.
-  template <class Emit>
-  GANTRY_DEVICE static void sort(const Key* keys, std::uint32_t* words, int size, order_t& order, Emit emit,
-                                 bool is_sorted = false) {
-    find_order(keys, words, size, order, is_sorted);
-    const std::uint32_t mask = index_mask(size);
-    for_each_place(size, [&](int place) { emit(place, words[place] & mask); });
-  }
-
   /// Neighbouring lanes have neighbouring places.
   template <class Visit>
   GANTRY_DEVICE static void for_each_place(int size, Visit visit) {

@@ -15,11 +15,6 @@
 
 namespace gantry::detail {
 
-template <class Key, class Value>
-bool shares_a_column(rows_t<Key, Value> in, rows_t<Key, Value> out) {
-  return in.keys == out.keys || (has_values<Value> && in.values == out.values);
-}
-
 template <class Key, class Value, class Compare>
 void sort_on_host(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> out, Compare compare) {
   if constexpr (has_values<Value>) {
