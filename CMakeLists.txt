@@ -10,7 +10,7 @@ option(GANTRY_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_DISTRIBUTED "Build gantry::distributed, where MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_TOOLS "Build the gantry command" ${PROJECT_IS_TOP_LEVEL})
-option(GANTRY_QUICK_DEVICE_CODE "Leave the device code of tests and benchmarks unoptimised" OFF)
+option(GANTRY_QUICK_BUILD "Compile in less time, with only the libraries fit for timing" OFF)
 option(GANTRY_BUILD_C "Build gantry::c and the Python package" ${PROJECT_IS_TOP_LEVEL})
 set(GANTRY_CCCL_INCLUDE "" CACHE PATH "The folder with cub/ and cuda/ of a CCCL to use in place of the toolkit's")
 

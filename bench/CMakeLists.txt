@@ -1,9 +1,8 @@
 find_package(benchmark 1.7 REQUIRED)
 find_package(fmt REQUIRED)
-gantry_quick_device_code_if_asked()
-if(GANTRY_QUICK_DEVICE_CODE)  # Nothing that is built so is worth timing.
-  string(REPLACE -O3 -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-  string(REPLACE -O3 -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+if(GANTRY_QUICK_BUILD)
+  gantry_quick_device_code()
+  gantry_optimise(-O0)
 endif()
 
 add_library(gantry_bench_support STATIC

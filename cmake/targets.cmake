@@ -14,6 +14,9 @@ function(gantry_component name)
     add_library(gantry_${name} ${ARGN})
     gantry_private_settings(gantry_${name})
     set_property(TARGET gantry_${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)  # So that a prefix may move.
+    if(GANTRY_QUICK_BUILD)
+      gantry_unity_build(gantry_${name})
+    endif()
     set(scope PUBLIC)
   else()
     add_library(gantry_${name} INTERFACE)
@@ -31,10 +34,20 @@ function(gantry_component name)
   install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()
 
-# For the current folder and those below. It halves the time to compile device code that will not be run.
-macro(gantry_quick_device_code_if_asked)
-  if(GANTRY_QUICK_DEVICE_CODE)
-    string(APPEND CMAKE_CUDA_FLAGS " --Ofast-compile=max")
-    set(CMAKE_CUDA_ARCHITECTURES 90-virtual)
-  endif()
+# The next two are for the current folder and those below. This one changes the host code of a Release build.
+macro(gantry_optimise level)
+  string(REPLACE -O3 ${level} CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+  string(REPLACE -O3 ${level} CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 endmacro()
+
+# It halves the time to compile device code that will not be run.
+macro(gantry_quick_device_code)
+  string(APPEND CMAKE_CUDA_FLAGS " --Ofast-compile=max")
+  set(CMAKE_CUDA_ARCHITECTURES 90-virtual)
+endmacro()
+
+# Compiles the target's C++ sources as one, so that their headers are read once. The lint still reads each alone.
+function(gantry_unity_build target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endfunction()

@@ -4,7 +4,11 @@ find_package(fmt REQUIRED)
 add_executable(demo demo/lines.cu demo/main.cpp)
 gantry_private_settings(demo)
 target_link_libraries(demo PRIVATE gantry::gantry CLI11::CLI11 fmt::fmt)
+if(GANTRY_QUICK_BUILD)
+  set_source_files_properties(demo/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
+# Even a quick build optimises these, so that the primitives become machine code somewhere.
 file(GLOB sources CONFIGURE_DEPENDS [0-9]*.cpp [0-9]*.cu)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)

@@ -9,7 +9,7 @@ foreach(way install archive fetch misuse)
   gantry_runs_on(any package.${way})
 endforeach()
 # These run the build's install script, which writes into the build folder.
-set_tests_properties(package.install package.archive package.misuse PROPERTIES RESOURCE_LOCK install)
+set_tests_properties(package.install package.archive package.misuse PROPERTIES RESOURCE_LOCK install COST 50)
 
 file(GLOB folders ${PROJECT_SOURCE_DIR}/*/include)
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl)
@@ -28,4 +28,4 @@ add_test(NAME package.headers
                  -DNVCC=${CMAKE_CUDA_COMPILER} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/headers
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
 gantry_runs_on(any package.headers)
-set_tests_properties(package.headers PROPERTIES COST 100)  # The longest, so it starts first.
+set_tests_properties(package.headers package.fetch PROPERTIES COST 100)  # The longest start first.

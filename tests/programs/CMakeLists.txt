@@ -4,6 +4,7 @@ if(GANTRY_BUILD_EXAMPLES)
   gantry_test(programs.demo SOURCES demo.cpp ON host gpu)
   target_compile_definitions(test_programs_demo PRIVATE DEMO="$<TARGET_FILE:demo>")
   add_dependencies(test_programs_demo demo)
+  set_tests_properties(programs.demo.host PROPERTIES COST 30)
 
   get_property(examples GLOBAL PROPERTY gantry_examples)
   foreach(example IN LISTS examples)

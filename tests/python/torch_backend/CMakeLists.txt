@@ -22,13 +22,13 @@ foreach(folder IN LISTS GANTRY_TEST_TORCH)
   set(backend test_torch_backend_${name})
   add_library(${backend} SHARED ${PROJECT_SOURCE_DIR}/c/torch/backend.cpp)
   gantry_private_settings(${backend})
+  target_compile_options(${backend} PRIVATE -O0)  # The test of the package builds it optimised.
   target_include_directories(${backend} PUBLIC ${PROJECT_SOURCE_DIR}/c/src)
   target_include_directories(${backend} SYSTEM PUBLIC ${folder}/include)
   target_link_libraries(${backend} PUBLIC test_torch_runtime gantry::c ${folder}/lib/libc10_cuda.so ${folder}/lib/libc10.so)
   target_link_options(${backend} INTERFACE LINKER:--allow-shlib-undefined)  # The runtime has only what is called.
 
   gantry_test(torch.${name} SOURCES backend.cpp LINK ${backend} test_alloc_rig ON host)
-  target_compile_options(test_torch_${name} PRIVATE -O0)
   add_dependencies(test_torch test_torch_${name})
 endforeach()
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the lint precompiles. Nothing else reads this.
+// What the lint and a quick build precompile. No source includes this.
 
 #include <cuda_runtime_api.h>
 #include <boost/test/unit_test.hpp>
