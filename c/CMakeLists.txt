@@ -15,10 +15,12 @@ foreach(source IN LISTS backend)
 endforeach()
 cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
 file(CONFIGURE OUTPUT ${package}/toolkit.txt CONTENT "${toolkit}\n")
+file(CONFIGURE OUTPUT ${package}/version.txt CONTENT "${PROJECT_VERSION}\n")
 add_custom_command(TARGET gantry_c POST_BUILD COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:gantry_c> ${package})
 
 set(GANTRY_INSTALL_PYTHONDIR ${CMAKE_INSTALL_LIBDIR}/python CACHE STRING "Where under the prefix the Python package goes")
 set_property(TARGET gantry_c APPEND PROPERTY INSTALL_RPATH $ORIGIN/../..)
-install(FILES ${modules} ${package}/toolkit.txt DESTINATION ${GANTRY_INSTALL_PYTHONDIR}/gantry COMPONENT python)
+install(FILES ${modules} ${package}/toolkit.txt ${package}/version.txt
+        DESTINATION ${GANTRY_INSTALL_PYTHONDIR}/gantry COMPONENT python)
 install(FILES ${backend} DESTINATION ${GANTRY_INSTALL_PYTHONDIR}/gantry/torch_backend COMPONENT python)
 install(TARGETS gantry_c LIBRARY DESTINATION ${GANTRY_INSTALL_PYTHONDIR}/gantry COMPONENT python)

@@ -40,6 +40,7 @@ class device_t : public backend_t {
   std::function<void(std::string_view call)> before_call;
   /// As if the queued work were waiting for the program, so that every `wait_for` runs out of time.
   bool is_stuck = false;
+  std::vector<std::shared_ptr<backend_t>> neighbours;  ///< What `other_devices` gives.
 
   // What a program does.
   /// Queues work that uses the bytes, or adds it to the stream's capture as a node.
@@ -73,6 +74,7 @@ class device_t : public backend_t {
   std::size_t total_bytes() const override { return options_.total_bytes; }
   std::size_t free_bytes() override;
   std::vector<int> peers() override;
+  std::vector<std::shared_ptr<backend_t>> other_devices() override { return neighbours; }
   void run_on_device(const std::function<void()>& call) override { call(); }
   void* alloc(std::size_t bytes, memory_space_t space) override;
   void free(void* block, memory_space_t space) override;

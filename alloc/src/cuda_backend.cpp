@@ -58,6 +58,18 @@ class cuda_backend_t final : public backend_t {
     return found;
   }
 
+  std::vector<std::shared_ptr<backend_t>> other_devices() override {
+    std::vector<std::shared_ptr<backend_t>> found;
+    for (int other = 0, count = device_count(); other < count; ++other) {
+      unsigned flags = 0;
+      int is_open = 0;
+      check_driver(GANTRY_DRIVER(cuDevicePrimaryCtxGetState)(other, &flags, &is_open),
+                   "cuDevicePrimaryCtxGetState");
+      if (is_open != 0 && other != device_) found.push_back(std::make_shared<cuda_backend_t>(other));
+    }
+    return found;
+  }
+
   void run_on_device(const std::function<void()>& call) override {
     const scope_t scope(device_);
     call();

@@ -22,6 +22,15 @@ inline stream_key_t key_of(cudaStream_t stream) noexcept {
   return stream == cudaStreamPerThread ? pthread_self() : address_of(stream);
 }
 
+/// No address of a process has this bit, so it marks a handle from `pool_t::cache`.
+inline constexpr address_t cache_bit = address_t{1} << 63;
+
+inline bool is_cache(cudaStream_t stream) noexcept { return (address_of(stream) & cache_bit) != 0; }
+
+inline bool is_capturing(backend_t& backend, cudaStream_t stream) {
+  return !is_cache(stream) && backend.is_capturing(stream);
+}
+
 /// False if CUDA failed.
 bool attempt(auto call) {
   try {
@@ -35,7 +44,7 @@ bool attempt(auto call) {
 /// Whether `stream` is known not to be capturing. For `free`, which may not throw.
 inline bool is_surely_eager(backend_t& backend, cudaStream_t stream) noexcept {
   try {
-    return !backend.is_capturing(stream);
+    return !is_capturing(backend, stream);
   } catch (const std::exception&) {
     return false;
   }

@@ -16,7 +16,7 @@ from allocators import ALLOCATORS, describe_machine, process_with
 
 import gantry
 
-STREAMS = ("default", "side", "external", "kept external")
+STREAMS = ("default", "side", "external")
 ROUNDS, CALLS = 41, 1000
 
 
@@ -25,23 +25,19 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 @functools.cache
-def stream_of(library: str, kind: str, is_gantry: bool) -> Any:
+def stream_of(library: str, kind: str) -> Any:
     """An external stream is one that the other library made."""
     if kind == "default":
         return torch.cuda.default_stream() if library == "torch" else cupy.cuda.Stream.null
     if kind == "side":
         return torch.cuda.Stream() if library == "torch" else cupy.cuda.Stream(non_blocking=True)
     if library == "torch":
-        stream = torch.cuda.ExternalStream(cupy.cuda.runtime.streamCreate())
-    else:
-        stream = cupy.cuda.Stream.from_external(torch.cuda.Stream())
-    if is_gantry and kind == "kept external":
-        gantry.keep_stream(stream)
-    return stream
+        return torch.cuda.ExternalStream(cupy.cuda.runtime.streamCreate())
+    return cupy.cuda.Stream.from_external(torch.cuda.Stream())
 
 
-def time_torch(allocator: str, kind: str) -> float:
-    with torch.cuda.stream(stream_of("torch", kind, allocator == "gantry")):
+def time_torch(kind: str) -> float:
+    with torch.cuda.stream(stream_of("torch", kind)):
         return seconds_of(lambda: torch.empty(1024, device="cuda"))
 
 
@@ -50,7 +46,7 @@ def time_cupy(allocator: str, kind: str) -> float:
         gantry.use_in_cupy()
     else:
         cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
-    with stream_of("cupy", kind, allocator == "gantry"):
+    with stream_of("cupy", kind):
         return seconds_of(lambda: cupy.empty(1024))
 
 
@@ -67,9 +63,7 @@ def report(call: str, allocators: tuple[str, ...], measure: Callable[[str, str],
 def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Cores differ by more than the allocators do.
     processes = {allocator: process_with(allocator) for allocator in ALLOCATORS}
-    report(
-        "torch.empty", ALLOCATORS, lambda name, kind: processes[name].submit(time_torch, name, kind).result()
-    )
+    report("torch.empty", ALLOCATORS, lambda name, kind: processes[name].submit(time_torch, kind).result())
     report("cupy.empty", ("default", "gantry"), time_cupy)
     print(f"{describe_machine()}, CuPy {cupy.__version__}")
 

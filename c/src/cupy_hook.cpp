@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <gantry/alloc/pool.hpp>
 #include <gantry/context/misuse.hpp>
 
 #include "framework_pools.hpp"
@@ -17,7 +18,7 @@ namespace gantry::detail {
 namespace {
 
 /// CuPy destroys a stream with its Python object. So this holds the object of each stream that it has seen,
-/// which lets it attach the stream, and lets go once no block and nothing in Python needs it.
+/// which lets the pool watch it for a capture, and lets go once no block and nothing in Python needs it.
 class cupy_hook_t {
  public:
   /// See `_cupy.py`.
@@ -33,9 +34,10 @@ class cupy_hook_t {
 
   /// CuPy turns any exception into the Python error that is set.
   void* alloc(std::size_t bytes, int device) {
-    const auto fail = [&](const char* kind, const std::exception& error) {
-      const auto size = static_cast<unsigned long long>(bytes);
-      python::checked(PyObject_CallFunction(helpers_.fail, "ssKi", kind, error.what(), size, device));
+    const auto fail = [&](const char* kind, const std::exception& error, std::size_t cap = no_limit) {
+      const unsigned long long size = bytes;
+      const unsigned long long limit = cap == no_limit ? 0 : cap;
+      python::checked(PyObject_CallFunction(helpers_.fail, "ssKiK", kind, error.what(), size, device, limit));
     };
     try {
       auto stream = current_stream(device);
@@ -46,7 +48,7 @@ class cupy_hook_t {
     } catch (const python::error_t&) {
       throw;
     } catch (const std::bad_alloc& error) {
-      fail("memory", error);
+      fail("memory", error, process_pools().limit(device));
       throw;
     } catch (const std::logic_error& error) {
       fail("refused", error);
@@ -55,6 +57,13 @@ class cupy_hook_t {
       fail("failed", error);
       throw;
     }
+  }
+
+  void free(void* address) const {
+    std::optional<python::without_gil_t> released;
+    process_pools().free(
+        address, client_t::cupy, [this](const auto& block) { return is_alive(block); },
+        [&] { released.emplace(); });
   }
 
   void drop_unused_streams() {
@@ -82,18 +91,36 @@ class cupy_hook_t {
     std::optional<int> attached;  // On which device.
   };
 
+  python::reference_t current_object(int device) const {
+    return python::call(helpers_.current_stream, python::checked(PyLong_FromLong(device)).get());
+  }
+
+  cudaStream_t handle_of(PyObject* object) const {
+    return reinterpret_cast<cudaStream_t>(python::to_integer(python::call(helpers_.handle_of, object)));
+  }
+
+  /// A wrapped stream may be destroyed before its blocks are freed, but not while CuPy queues work on it.
+  bool is_alive(const framework_block_t& block) const try {
+    const auto& stream = *static_cast<const stream_t*>(block.note.get());
+    if (stream.attached || block.stream.handle == nullptr) return true;
+    if (Py_IsInitialized() == 0) return false;
+    const python::reference_t current = current_object(block.stream.device);
+    return current == stream.object || handle_of(current.get()) == stream.handle;
+  } catch (const python::error_t&) {
+    PyErr_Clear();
+    return false;
+  }
+
   std::shared_ptr<stream_t> current_stream(int device) {
-    python::reference_t object =
-        python::call(helpers_.current_stream, python::checked(PyLong_FromLong(device)).get());
+    python::reference_t object = current_object(device);
     {
       const std::scoped_lock lock(mutex_);
       if (const auto found = streams_.find(object.get()); found != streams_.end()) return found->second;
     }
     drop_unused_streams();
-    const auto ask = [&](PyObject* helper) { return python::to_integer(python::call(helper, object.get())); };
     const auto stream = std::make_shared<stream_t>();
-    stream->handle = reinterpret_cast<cudaStream_t>(ask(helpers_.handle_of));
-    const bool is_owned = ask(helpers_.is_owned) != 0;
+    stream->handle = handle_of(object.get());
+    const bool is_owned = python::to_integer(python::call(helpers_.is_owned, object.get())) != 0;
     stream->object = std::move(object);
     std::unique_lock lock(mutex_);
     // Another thread may have come first.
@@ -132,9 +159,8 @@ void* gantry_cupy_alloc(void* hook, std::size_t bytes, int device) {
   return static_cast<cupy_hook_t*>(hook)->alloc(bytes, device);
 }
 
-void gantry_cupy_free(void* /*hook*/, void* address, int /*device*/) try {
-  std::optional<gantry::python::without_gil_t> released;
-  gantry::detail::process_pools().free(address, gantry::detail::client_t::cupy, [&] { released.emplace(); });
+void gantry_cupy_free(void* hook, void* address, int /*device*/) try {
+  static_cast<cupy_hook_t*>(hook)->free(address);
 } catch (const std::exception& error) {
   gantry::report_misuse(error.what());
 }

@@ -1,5 +1,6 @@
 #include <gantry/c.h>
 
+#include <memory>
 #include <new>
 #include <stdexcept>
 #include <string>
@@ -79,6 +80,12 @@ gantry_status_t gantry_record_stream(void* block, void* stream) {
 gantry_status_t gantry_keep_stream(int device, void* stream) {
   return status_of([&] { process_pools().keep({ordinal(device), static_cast<cudaStream_t>(stream)}); });
 }
+
+void* gantry_announce_capture() {
+  return new std::shared_ptr(gantry::detail::framework_pools_t::announce_capture());
+}
+
+void gantry_end_announcement(void* announcement) { delete static_cast<std::shared_ptr<void>*>(announcement); }
 
 gantry_status_t gantry_trim() {
   return status_of([] { process_pools().trim(); });

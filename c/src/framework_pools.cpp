@@ -50,6 +50,23 @@ struct framework_pools_t::device_t : parts_t {
     allows_undeclared_uses = true;
   }
 
+  /// A free goes on after a failure of CUDA, and the pool then holds the block back.
+  bool may_be_capturing(cudaStream_t stream) const try {
+    return backend->is_capturing(stream);
+  } catch (const cuda_error_t&) {
+    return true;
+  }
+
+  /// What to allocate on, and what to free on outside a capture. A stream's id names its caches, since its
+  /// handle may pass to a new stream.
+  std::pair<cudaStream_t, cudaStream_t> route(cudaStream_t stream, client_t client) const {
+    if (client == client_t::c) return {stream, stream};
+    if (stream == nullptr) stream = cudaStreamLegacy;
+    if (backend->is_capturing(stream)) return {stream, pool_t::cache(0)};  // Nothing is allocated from that.
+    cudaStream_t const cache = pool_t::cache(backend->stream_id(stream) << 2 | static_cast<unsigned>(client));
+    return {cache, cache};
+  }
+
   /// A stream that follows the work on the legacy stream so far, which another device's pool cannot name.
   cudaStream_t behind_legacy_stream() {
     const std::scoped_lock lock(mutex);
@@ -66,6 +83,7 @@ struct framework_pools_t::device_t : parts_t {
   std::unordered_set<cudaStream_t> kept{nullptr};
   cudaStream_t relay = nullptr;
   std::atomic<bool> allows_undeclared_uses = false;
+  std::atomic<std::size_t> limit = no_limit;
 };
 
 framework_pools_t::framework_pools_t(opener_t open) : open_(std::move(open)) {}
@@ -112,29 +130,32 @@ void* framework_pools_t::alloc(std::size_t bytes, device_stream_t stream, client
   const std::size_t size = std::max(bytes, framework_block_t::size_for(bytes));  // The rounding may wrap.
   pool_t* source = size < smallest_large ? &device.small : device.pool.get();
   const bool is_first = client != client_t::c && !device.allows_undeclared_uses;
-  void* address = is_first ? nullptr : source->try_alloc(size, stream.handle);
+  const auto [target, cache] = device.route(stream.handle, client);
+  void* address = is_first ? nullptr : source->try_alloc(size, target);
   if (address == nullptr) {
     if (may_wait) may_wait();
     if (is_first) device.allow_undeclared_uses();
     try {
-      address = source->alloc(size, space, stream.handle);
+      address = source->alloc(size, space, target);
     } catch (const out_of_memory_t&) {
       trim(stream.device);
       if (neighbour_ != nullptr) neighbour_.load()->give_back();
       source = device.pool.get();
-      address = source->alloc(size, space, stream.handle);
+      address = source->alloc(size, space, target);
     }
   }
   const std::scoped_lock lock(mutex_);
-  live_.try_emplace(address, framework_block_t{address, bytes, stream, client, source, std::move(note), {}});
+  live_.try_emplace(address,
+                    framework_block_t{address, bytes, stream, client, source, cache, std::move(note), {}});
   return address;
 }
 
-void framework_pools_t::free(void* address, client_t client, const warning_t& may_wait) {
+void framework_pools_t::free(void* address, client_t client, const block_test_t& is_alive,
+                             const warning_t& may_wait) {
   if (address == nullptr) return;
   const auto block = take(address, client);
   if (!block) throw std::invalid_argument("gantry: double free or foreign pointer");
-  release(*block, may_wait);
+  release(*block, !is_alive || is_alive(*block), may_wait);
 }
 
 std::optional<framework_block_t> framework_pools_t::take(void* address, client_t client) {
@@ -144,15 +165,19 @@ std::optional<framework_block_t> framework_pools_t::take(void* address, client_t
   return std::move(live_.extract(found).mapped());
 }
 
-void framework_pools_t::release(const framework_block_t& block, const warning_t& may_wait) {
+void framework_pools_t::release(const framework_block_t& block, bool is_alive, const warning_t& may_wait) {
   pool_t& source = *block.source;
-  if (block.recorded.empty() && source.try_free(block.address, block.stream.handle)) return;
+  cudaStream_t const stream = block.stream.handle;
+  const bool may_capture = is_alive && stream != nullptr && stream != block.cache;
+  cudaStream_t const target =
+      may_capture && open(block.stream.device).may_be_capturing(stream) ? stream : block.cache;
+  if (block.recorded.empty() && source.try_free(block.address, target)) return;
   if (may_wait) may_wait();
   for (const auto& [device, handle] : block.recorded) {
     const bool needs_relay = handle == nullptr && device != block.stream.device;
     source.record_use(block.address, space, needs_relay ? open(device).behind_legacy_stream() : handle);
   }
-  source.free(block.address, space, block.stream.handle);
+  source.free(block.address, space, target);
 }
 
 bool framework_pools_t::record_stream(void* address, cudaStream_t stream, std::optional<int> device) {
@@ -178,12 +203,10 @@ void framework_pools_t::keep(device_stream_t stream) {
 bool framework_pools_t::is_kept(device_stream_t stream) {
   device_t& device = open(stream.device);
   const std::scoped_lock lock(device.mutex);
-  return stream.handle == cudaStreamLegacy || device.kept.contains(stream.handle);
+  return device.kept.contains(stream.handle);
 }
 
-std::shared_ptr<void> framework_pools_t::announce_capture(int device) {
-  return open(device).pool->announce_capture();
-}
+std::shared_ptr<void> framework_pools_t::announce_capture() { return pool_t::announce_capture(); }
 
 std::optional<framework_block_t> framework_pools_t::find(const void* address) {
   const std::scoped_lock lock(mutex_);
@@ -226,7 +249,10 @@ std::size_t framework_pools_t::spare_bytes(int device) {
 
 void framework_pools_t::set_limit(int device, std::size_t bytes) {
   open(device).pool->set_device_limit(bytes);
+  open(device).limit = bytes;
 }
+
+std::size_t framework_pools_t::limit(int device) { return open(device).limit; }
 
 void framework_pools_t::trim(int device) {
   device_t* const found = opened(device);

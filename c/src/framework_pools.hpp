@@ -42,7 +42,8 @@ struct framework_block_t {
   device_stream_t stream;
   client_t client = client_t::c;
   pool_t* source = nullptr;
-  std::shared_ptr<void> note;  ///< The client's own.
+  cudaStream_t cache = nullptr;  ///< What it is freed on outside a capture.
+  std::shared_ptr<void> note;    ///< The client's own.
   std::vector<device_stream_t> recorded;
 };
 
@@ -61,6 +62,7 @@ class neighbour_t {
 ///   - A block is freed by its address alone, on the stream that it was allocated on.
 ///   - A recorded stream counts up to the free, and not just up to the call that recorded it.
 ///   - Once PyTorch or CuPy has allocated, uses may be undeclared. See `pool_t::allow_undeclared_uses`.
+///   - Each of the two has its own cache on each stream, and neither's free needs the stream to be alive.
 ///   - Small blocks are kept apart, in slabs from the pool. A few that outlive their large neighbours would
 ///     otherwise split the ranges that streams pass to each other, and have the pool move pages without end.
 class framework_pools_t {
@@ -73,6 +75,7 @@ class framework_pools_t {
   using opener_t = std::function<parts_t(int device)>;
   /// If given, it is called before a call leaves the warm path, and so before it may wait.
   using warning_t = std::function<void()>;
+  using block_test_t = std::function<bool(const framework_block_t&)>;
 
   explicit framework_pools_t(opener_t open);
   framework_pools_t(const framework_pools_t&) = delete;
@@ -83,10 +86,13 @@ class framework_pools_t {
   void* alloc(std::size_t bytes, device_stream_t stream, client_t client, std::shared_ptr<void> note = {},
               const warning_t& may_wait = {});
   /// Throws `std::invalid_argument` unless `address` is null or starts a live block of that client.
-  void free(void* address, client_t client, const warning_t& may_wait = {});
+  /// `is_alive` says whether the block's stream is known to exist, as it must with no test. Only then is a
+  /// capture on it noticed.
+  void free(void* address, client_t client, const block_test_t& is_alive = {},
+            const warning_t& may_wait = {});
   /// The two halves of `free`. Between them the block is not live, and its address is not yet anyone else's.
   std::optional<framework_block_t> take(void* address, client_t client);
-  void release(const framework_block_t& block, const warning_t& may_wait = {});
+  void release(const framework_block_t& block, bool is_alive, const warning_t& may_wait = {});
   /// False if no live block starts at `address`. With no `device`, the stream is of the block's.
   bool record_stream(void* address, cudaStream_t stream, std::optional<int> device = std::nullopt);
 
@@ -97,7 +103,7 @@ class framework_pools_t {
   void keep(device_stream_t stream);
   bool is_kept(device_stream_t stream);
   /// As `pool_t`'s.
-  std::shared_ptr<void> announce_capture(int device);
+  static std::shared_ptr<void> announce_capture();
 
   std::optional<framework_block_t> find(const void* address);
   /// A device's live blocks, in order of address.
@@ -111,6 +117,8 @@ class framework_pools_t {
   /// The bytes that the device's pool has reserved and not handed out.
   std::size_t spare_bytes(int device);
   void set_limit(int device, std::size_t bytes);
+  /// What `set_limit` last set, or the largest size.
+  std::size_t limit(int device);
   /// Trims one pool, if it has been used. Like the cudaFree of PyTorch's and CuPy's own allocators, it first
   /// waits for the device, which covers a stream that was never recorded.
   void trim(int device);

@@ -13,6 +13,8 @@
 extern "C" {
 struct PyObject;
 struct PyThreadState;
+[[gnu::weak]] int Py_IsInitialized();
+[[gnu::weak]] void PyErr_Clear();
 [[gnu::weak]] void Py_IncRef(PyObject* object);
 [[gnu::weak]] void Py_DecRef(PyObject* object);
 [[gnu::weak]] PyObject* PyLong_FromLong(long value);

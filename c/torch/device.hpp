@@ -26,13 +26,12 @@ class device_t {
   device_t(c10::DeviceIndex index, detail::framework_pools_t& pools, native_t& native, history_t& history)
       : ledger(index, native, history), index_(index), pools_(pools), native_(native), history_(history) {}
 
-  /// Whether the pool serves `stream` now. It takes none that may be destroyed before its blocks are freed,
-  /// which PyTorch allows, since it would touch the stream then. PyTorch never destroys those that it made.
+  /// Whether the pool serves `stream` now. PyTorch never destroys the streams that it made, so the pool may
+  /// watch those for a capture.
   bool is_pooled(cudaStream_t stream, bool is_pytorchs) {
-    if (routes.claims(stream)) return false;
-    if (stream == nullptr) return true;
-    if (is_pytorchs) pools_.keep({index_, stream});
-    return is_pytorchs || pools_.is_kept({index_, stream});
+    if (stream == cudaStreamPerThread || routes.claims(stream)) return false;
+    if (is_pytorchs && stream != nullptr) pools_.keep({index_, stream});
+    return true;
   }
 
   void* alloc_pooled(std::size_t bytes, cudaStream_t stream) {
@@ -54,14 +53,13 @@ class device_t {
     if (void* const address = try_native(bytes, stream)) return address;
     pools_.trim(index_);
     if (void* const address = try_native(bytes, stream)) return address;
-    fail(bytes, stream,
-         "The request went to PyTorch's own allocator, which serves graphs, MemPools and external streams");
+    fail(bytes, stream, "The request went to PyTorch's own allocator, which serves graphs and MemPools");
   }
 
   void free(const detail::framework_block_t& block) {
     if (is_behind_) catch_up();
     ledger.on_free(block);
-    pools_.release(block);
+    pools_.release(block, is_alive(block.stream));
   }
 
   /// Says that the native allocator may have changed. The statistics catch up before the pool next does.
@@ -109,6 +107,12 @@ class device_t {
   routes_t routes;
 
  private:
+  /// An external stream may be destroyed before its blocks are freed, but not while PyTorch captures on it.
+  bool is_alive(detail::device_stream_t stream) {
+    if (stream.handle == nullptr || pools_.is_kept(stream)) return true;
+    return !routes.is_empty() && c10::cuda::getCurrentCUDAStream(index_).stream() == stream.handle;
+  }
+
   bool has_lenders() {
     const std::scoped_lock lock(mutex_);
     return !lenders_.empty();

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import operator
 import sys
 from typing import Any, NoReturn
 
@@ -22,8 +23,7 @@ _library.gantry_cupy_drop_unused_streams.restype = None
 def _hook() -> int:
     import cupy
 
-    def handle_of(stream: Any) -> int:
-        return int(stream.ptr)
+    handle_of = operator.attrgetter("ptr")
 
     def is_owned(stream: Any) -> bool:
         """Whether the stream lives as long as this object does."""
@@ -32,9 +32,10 @@ def _hook() -> int:
         )
         return not is_wrapper and stream.ptr > LAST_BUILT_IN_HANDLE
 
-    def fail(kind: str, message: str, size: int, device: int) -> NoReturn:
+    def fail(kind: str, message: str, size: int, device: int, limit: int) -> NoReturn:
         if kind == "memory":
-            raise cupy.cuda.memory.OutOfMemoryError(size, stats(device).reserved) from MemoryError(message)
+            error = cupy.cuda.memory.OutOfMemoryError(size, stats(device).reserved, limit)
+            raise error from MemoryError(message)
         raise (ValueError if kind == "refused" else RuntimeError)(message)
 
     return int(

@@ -13,7 +13,8 @@ library.gantry_last_error.restype = ctypes.c_char_p
 library.gantry_alloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p]
 library.gantry_free.argtypes = [ctypes.c_void_p]
 library.gantry_record_stream.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
-library.gantry_keep_stream.argtypes = [ctypes.c_int, ctypes.c_void_p]
+library.gantry_announce_capture.restype = ctypes.c_void_p
+library.gantry_end_announcement.argtypes = [ctypes.c_void_p]
 library.gantry_device_stats.argtypes = [ctypes.c_int, ctypes.c_void_p]
 
 ERRORS = {1: MemoryError, 2: ValueError}

@@ -218,7 +218,7 @@ class program_t {
       device_->begin_capture(stream.handle);
       stream.capture = device_->capture_id(stream.handle);
       if (subject_.is_lenient && !stream.attached)
-        announcements_[stream.capture] = dynamic_cast<pool_t&>(*allocator_).announce_capture();
+        announcements_[stream.capture] = pool_t::announce_capture();
     }
   }
 

@@ -292,7 +292,7 @@ BOOST_AUTO_TEST_CASE(with_undeclared_uses_an_excess_over_the_bound_does_not_grow
   pool_t pool({}, device);
   pool.allow_undeclared_uses();
   const auto all = make_streams(*this, pool, 4);
-  std::shared_ptr<void> announcement = pool.announce_capture();
+  std::shared_ptr<void> announcement = pool_t::announce_capture();
   for (const stream_t& stream : all) {
     stream.free(stream.alloc(700 * mib));
     stream.alloc(mib);  // It keeps the holes apart.
@@ -305,18 +305,21 @@ BOOST_AUTO_TEST_CASE(with_undeclared_uses_an_excess_over_the_bound_does_not_grow
 }
 
 BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_bound_yields_to_a_capture) {
-  enum class known_by_t { attachment, announcement, request };
-  for (const known_by_t way : {known_by_t::attachment, known_by_t::announcement, known_by_t::request}) {
+  enum class known_by_t { attachment, other_pool, announcement, request };
+  for (const known_by_t way :
+       {known_by_t::attachment, known_by_t::other_pool, known_by_t::announcement, known_by_t::request}) {
     const auto below = std::make_shared<pool_t>(pool_options_t{}, device);
     pool_t above({.upstream = below}, device);
     below->allow_undeclared_uses();
     above.allow_undeclared_uses();
     const stream_t first(*this, *below);
     const stream_t second(*this, above);
-    const stream_t capturing(*this, above, way == known_by_t::attachment);
+    pool_t other({}, device);
+    const stream_t capturing(*this, way == known_by_t::other_pool ? other : above,
+                             way <= known_by_t::other_pool);
     void* const block = first.alloc(mib);
     first.free(first.written(400 * mib, 1));
-    const auto announcement = way == known_by_t::announcement ? above.announce_capture() : nullptr;
+    const auto announcement = way == known_by_t::announcement ? pool_t::announce_capture() : nullptr;
     const graph_t graph = capture(capturing, [&] {
       const stream_t& asking = way == known_by_t::request ? capturing : second;
       asking.free(asking.alloc(400 * mib));
@@ -326,6 +329,19 @@ BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_bound_yields_to_a_capture) {
     BOOST_TEST(holds(block, mib, 7, first));
     BOOST_TEST(peak_reserved(*below) >= 800 * mib);
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_cache_takes_only_device_memory_with_undeclared_uses) {
+  pool_t pool({}, device);
+  cudaStream_t const cache = pool_t::cache(7);
+  BOOST_CHECK_EXCEPTION(pool.alloc(1, memory_space_device, cache), std::invalid_argument, says("undeclared"));
+  pool.allow_undeclared_uses();
+  BOOST_CHECK_THROW(pool.alloc(1, memory_space_host, cache), std::invalid_argument);
+  pool.attach(cache);
+  void* const block = pool.alloc(1, memory_space_device, cache);
+  pool.free(block, memory_space_device, cache);
+  pool.detach(cache);
+  BOOST_TEST(pool.stats(memory_space_device).live == 0);
 }
 
 BOOST_AUTO_TEST_CASE(peers_can_use_mapped_memory, *host_only()) {

@@ -21,8 +21,9 @@ struct test_neighbour_t : detail::neighbour_t {
 };
 
 struct framework_t : rig_t {
-  void* written(unsigned char value, cudaStream_t stream, std::size_t bytes = mib) {
-    void* const block = pools.alloc(bytes, {0, stream}, client_t::c);
+  void* written(unsigned char value, cudaStream_t stream, std::size_t bytes = mib,
+                client_t client = client_t::c) {
+    void* const block = pools.alloc(bytes, {0, stream}, client);
     if (simulator) simulator->claim(block, bytes, stream);
     write(block, bytes, value, stream);
     return block;
@@ -57,6 +58,11 @@ struct linked_device_t : sim::device_t {
   bool enqueue_wait(cudaStream_t stream, cudaEvent_t event) override {
     return first.enqueue_wait(stream, event);
   }
+  bool record_device(cudaEvent_t event) override { return first.record(event, legacy); }
+  bool wait_for(cudaEvent_t event, std::chrono::milliseconds time) override {
+    return first.wait_for(event, time);
+  }
+  void drain() override { first.synchronize(legacy); }
 
   sim::device_t& first;
   cudaStream_t legacy = first.create_foreign_stream();
@@ -125,6 +131,74 @@ BOOST_AUTO_TEST_CASE(the_default_stream_of_another_device_can_be_recorded, *host
   simulator->destroy_stream(linked->legacy);
 }
 
+BOOST_AUTO_TEST_CASE(a_late_wait_may_be_for_another_device, *host_only()) {
+  const auto linked = std::make_shared<linked_device_t>(*simulator);
+  simulator->neighbours = {linked};
+  for (const bool trims : {false, true}) {
+    void* const block = written(1, main, 12 * mib, client_t::torch);
+    finish();
+    write(block, 12 * mib, 2, linked->legacy);
+    pools.free(block, client_t::torch);
+    if (trims) pools.trim();
+    pools.free(written(3, side, 12 * mib, client_t::torch), client_t::torch);
+    follow(main, linked->legacy);
+    BOOST_TEST(simulator->faults().empty());
+  }
+  simulator->neighbours.clear();
+  simulator->destroy_stream(linked->legacy);
+}
+
+BOOST_AUTO_TEST_CASE(another_client_may_allocate_before_a_late_wait) {
+  void* const result = written(0, main);
+  for (const client_t other : {client_t::cupy, client_t::c}) {
+    for (const std::size_t bytes : {std::size_t{4096}, mib}) {
+      void* const source = written(1, nullptr, bytes, client_t::torch);
+      finish();
+      stall(side);
+      copy(result, source, bytes, side);
+      pools.free(source, client_t::torch);
+      pools.free(written(2, nullptr, bytes, other), other);
+      follow(cudaStreamLegacy, side);
+      finish();
+      BOOST_TEST(holds(result, bytes, 1, main));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_stream_may_die_before_its_blocks_and_leave_its_handle, *host_only()) {
+  const auto unknown = [](const auto& /*block*/) { return false; };
+  cudaStream_t stream = device->create_stream();
+  void* const early = written(1, stream, mib, client_t::cupy);
+  void* const late = written(1, stream, mib, client_t::cupy);
+  device->destroy_stream(stream);
+  BOOST_TEST(calls_of(*this, [&] { pools.free(early, client_t::cupy, unknown); }).empty());
+  BOOST_TEST(device->create_stream() == stream);
+  written(2, stream, mib, client_t::cupy);
+  pools.free(late, client_t::cupy, unknown);
+  written(2, stream, mib, client_t::cupy);
+  device->destroy_stream(stream);
+  pools.trim();
+}
+
+BOOST_AUTO_TEST_CASE(a_capture_reuses_its_temporaries_and_holds_an_older_block) {
+  void* const older = written(1, side, mib, client_t::cupy);
+  void* result = nullptr;
+  const graph_t graph = capture(side, [&] {
+    pools.free(written(2, side, mib, client_t::cupy), client_t::cupy);
+    const std::size_t reserved = pools.stats(0).reserved;
+    for (int i = 0; i < 9; ++i) pools.free(written(2, side, mib, client_t::cupy), client_t::cupy);
+    BOOST_TEST(pools.stats(0).reserved == reserved);
+    result = written(3, side, mib, client_t::cupy);
+    copy(result, older, mib, side);
+    pools.free(older, client_t::cupy);
+  });
+  written(4, side, mib, client_t::cupy);
+  graph(side);
+  BOOST_TEST(holds(result, mib, 1, side));
+  pools.free(result, client_t::cupy);
+  BOOST_TEST(written(5, side, mib, client_t::cupy) != result);
+}
+
 BOOST_AUTO_TEST_CASE(a_kept_stream_frees_with_no_event, *host_only()) {
   const auto events = [&] {
     free(written(1, side));
@@ -152,11 +226,11 @@ BOOST_AUTO_TEST_CASE(a_caller_is_warned_before_any_wait, *host_only()) {
   int warnings = 0;
   const auto warn = [&] { ++warnings; };
   for (int i = 0; i < 3; ++i)
-    pools.free(pools.alloc(mib, {0, nullptr}, client_t::c, {}, warn), client_t::c, warn);
+    pools.free(pools.alloc(mib, {0, nullptr}, client_t::c, {}, warn), client_t::c, {}, warn);
   BOOST_TEST(warnings == 1);
   void* const block = written(1, nullptr);
   pools.record_stream(block, side);
-  pools.free(block, client_t::c, warn);
+  pools.free(block, client_t::c, {}, warn);
   BOOST_TEST(warnings == 2);
 }
 

@@ -262,7 +262,7 @@ class Torch(Case):
         self.assertEqual(torch.cuda.memory_allocated(), before + 1024 + 512)
         torch.cuda.caching_allocator_delete(raw)
 
-    def test_an_external_stream_is_pooled_only_if_it_is_kept(self):
+    def test_an_external_stream_may_die_before_its_blocks(self):
         for is_kept in (True, False):
             handle, before = cupy.cuda.runtime.streamCreate(), gantry.stats().live
             stream = torch.cuda.ExternalStream(handle)
@@ -270,23 +270,48 @@ class Torch(Case):
                 gantry.keep_stream(stream)
             with torch.cuda.stream(stream):
                 x = full(5)
-            if not is_kept:
-                cupy.cuda.runtime.streamDestroy(handle)
-            self.assertEqual(gantry.stats().live - before, MIB if is_kept else 0)
+            cupy.cuda.runtime.streamDestroy(handle)
+            self.assertEqual(gantry.stats().live - before, MIB)
             self.assertTrue(holds(x, 5))
             del x
+            gantry.trim()
 
 
 class CuPy(Case):
     def test_both_draw_on_one_pool(self):
+        gantry.trim()
         before = gantry.stats()
-        array = cupy.full(200 * MIB, 4, cupy.uint8)
-        self.assertEqual(gantry.stats().live, before.live + 200 * MIB)
-        self.assertTrue(holds(torch.from_dlpack(array), 4))
+        size = max(before.peak_live // MIB, 600)  # There is no room for two within the bound.
+        array = cupy.full(size * MIB, 4, cupy.uint8)
+        self.assertEqual(gantry.stats().live, before.live + size * MIB)
+        self.assertTrue(holds(torch.from_dlpack(array)[::4096], 4))
         del array
-        self.assertTrue(holds(full(5, 200), 5))
-        self.assertEqual(gantry.stats()[:2], before[:2])
+        self.assertTrue(holds(full(5, size)[::4096], 5))
+        self.assertLess(gantry.stats().reserved, before.reserved + 2 * size * MIB)
         self.assertEqual(cupy.get_default_memory_pool().total_bytes(), 0)
+
+    def test_it_may_allocate_between_pytorchs_free_and_a_late_wait(self):
+        cupy.full(MIB, 2, cupy.uint8)
+        side, source, result = torch.cuda.Stream(), full(1), full(0)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            sleep()
+            result.copy_(source)
+        del source
+        others = [cupy.full(MIB, 2, cupy.uint8) for _ in range(8)]
+        torch.cuda.current_stream().wait_stream(side)
+        self.assertTrue(holds(result, 1) and holds(torch.from_dlpack(others[0]), 2))
+
+    def test_an_announced_capture_is_safe_from_the_pools_wait(self):
+        gantry.trim()
+        size = max(gantry.stats().peak_live, 600 * MIB)
+        torch.empty(size, dtype=torch.uint8, device="cuda")
+        unseen = cupy.cuda.Stream(non_blocking=True)
+        with gantry.announce_capture():
+            unseen.begin_capture()
+            cupy.empty(size, cupy.uint8)
+            unseen.end_capture()
+        gantry.trim()
 
     def test_a_block_is_freed_on_its_own_stream(self):
         side = cupy.cuda.Stream(non_blocking=True)
@@ -313,7 +338,7 @@ class CuPy(Case):
             cupy.empty(8)
         self.assertIsNone(side())
 
-    def test_a_wrapped_stream_is_not_touched_once_its_blocks_are_freed(self):
+    def test_a_wrapped_stream_may_die_before_its_blocks(self):
         class Foreign:
             handle = cupy.cuda.runtime.streamCreate()
 
@@ -323,10 +348,13 @@ class CuPy(Case):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             wrappers = [cupy.cuda.Stream.from_external(Foreign()), cupy.cuda.ExternalStream(Foreign.handle)]
+        arrays = []
         for wrapper in wrappers:
+            gantry.keep_stream(wrapper)
             with wrapper:
-                cupy.ones(64 * MIB, cupy.uint8)
+                arrays.append(cupy.ones(64 * MIB, cupy.uint8) + 1)
         cupy.cuda.runtime.streamDestroy(Foreign.handle)
+        del arrays
         gantry.trim()
         self.assertTrue(holds(full(1, 256), 1))
 
@@ -342,7 +370,7 @@ class CuPy(Case):
                 sleep()
             side.launch_host_func(threading.Event.set, called)
             del first
-            with self.assertRaises(cupy.cuda.memory.OutOfMemoryError):
+            with self.assertRaisesRegex(cupy.cuda.memory.OutOfMemoryError, "limit set to"):
                 cupy.empty(400 * MIB, cupy.uint8)
         self.assertTrue(called.is_set())
         del second
@@ -357,6 +385,15 @@ class CuPy(Case):
             others = [cupy.full(MIB, 9, cupy.uint8) for _ in range(8)]
             graph.launch()
             self.assertTrue((y.get() == 3).all() and all((other.get() == 9).all() for other in others))
+
+    def test_a_graph_on_a_wrapped_stream_reuses_its_temporaries(self):
+        x = cupy.ones(64 * MIB, cupy.uint8)
+        (x + x).get()
+        with cupy.cuda.Stream.from_external(torch.cuda.Stream()) as side:
+            side.begin_capture()
+            addresses = {(x + x).data.ptr for _ in range(8)}
+            side.end_capture()
+        self.assertEqual(len(addresses), 1)
 
     def test_errors(self):
         with self.assertRaises(cupy.cuda.memory.OutOfMemoryError):

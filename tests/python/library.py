@@ -3,6 +3,7 @@
 import ctypes
 import os
 import unittest
+from pathlib import Path
 
 import gantry
 from gantry._library import check, library
@@ -14,6 +15,10 @@ class WithNoGpu(unittest.TestCase):
     def test_an_unused_pool_is_empty(self):
         gantry.trim()
         self.assertEqual(gantry.stats(), (0, 0, 0, 0))
+
+    def test_the_version_is_the_projects(self):
+        project = Path(__file__).resolve().parents[2] / "CMakeLists.txt"
+        self.assertIn(f"project(gantry VERSION {gantry.__version__} ", project.read_text())
 
     def test_alloc_names_the_cause(self):
         block = ctypes.c_void_p(1)

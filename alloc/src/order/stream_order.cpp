@@ -29,7 +29,7 @@ stream_order_t::~stream_order_t() {
 }
 
 void stream_order_t::attach(cudaStream_t stream) {
-  if (stream == cudaStreamPerThread) return;
+  if (stream == cudaStreamPerThread || is_cache(stream)) return;
   attachment_t& attachment = attached_[key_of(stream)];
   if (attachment.count++ == 0) attachment.since = serial_;
 }
@@ -44,6 +44,7 @@ void stream_order_t::detach(cudaStream_t stream) {
 }
 
 int stream_order_t::attachments(cudaStream_t stream) const {
+  if (is_cache(stream)) return 1;
   const auto found = attached_.find(key_of(stream));
   return found == attached_.end() ? 0 : found->second.count;
 }
@@ -61,6 +62,11 @@ fence_ptr_t stream_order_t::make_fence(state_t state, stream_key_t stream) {
   fence->serial = ++serial_;
   fence->stream = stream;
   return fence;
+}
+
+fence_ptr_t stream_order_t::undeclared(stream_key_t stream) {
+  has_undeclared_ = true;
+  return make_fence(state_t::undeclared, stream);
 }
 
 fence_ptr_t stream_order_t::defer(cudaStream_t stream) {
@@ -138,6 +144,7 @@ uses_t stream_order_t::first_use(cudaStream_t stream, bool capturing) {
 }
 
 bool stream_order_t::add_use(uses_t& uses, cudaStream_t stream) {
+  if (is_cache(stream)) return false;  // Its work is all undeclared.
   const bool capturing = backend_.is_capturing(stream);
   const std::uint64_t capture = capturing ? backend_.capture_id(stream) : 0;
   if (capture != 0 && capture == uses.capture) return false;
@@ -217,10 +224,12 @@ void stream_order_t::wait(const fences_t& fences, lock_t* lock) {
   }
   if (recorded.empty() && !drain) return;
   const std::uint64_t start = serial_;
+  const bool drains_others = drain && has_undeclared_;
   unlocked(lock, [&] {
     // A recorded fence keeps its event for life, so these reads need no lock.
     for (const fence_t* const fence : recorded) backend_.wait(fence->event);
     if (drain) backend_.drain();
+    if (drains_others) std::ranges::for_each(backend_.other_devices(), &backend_t::drain);
   });
   for (fence_t* const fence : recorded) fence->state = state_t::passed;
   if (drain) note_drain(start);

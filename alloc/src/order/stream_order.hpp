@@ -62,15 +62,15 @@ class stream_order_t {
   /// `cudaStreamPerThread` names many streams, and is never attached.
   void attach(cudaStream_t stream);
   void detach(cudaStream_t stream);
-  /// How many `attach` calls have had no `detach` yet.
+  /// How many `attach` calls have had no `detach` yet. A cache has one.
   int attachments(cudaStream_t stream) const;
   /// Drops every attachment, without a touch of the streams. Returns a fence behind all work on the device.
   fence_ptr_t abandon();
 
   /// A fence behind the work on `stream` so far, made without a call to CUDA.
   fence_ptr_t defer(cudaStream_t stream);
-  /// A fence behind the work on every stream so far, for memory that `stream` has freed.
-  fence_ptr_t undeclared(stream_key_t stream) { return make_fence(fence_t::state_t::undeclared, stream); }
+  /// A fence behind the work on every stream of every device so far, for memory that `stream` has freed.
+  fence_ptr_t undeclared(stream_key_t stream);
   /// Gives it an event, unless a capture is in the way. If this throws, the fence is as good as it was.
   void record(fence_t& fence, cudaStream_t stream);
   /// The fence of an event that the caller has recorded.
@@ -117,6 +117,7 @@ class stream_order_t {
   std::unordered_map<stream_key_t, attachment_t> attached_;
   std::unordered_map<std::uint64_t, fence_ptr_t> graphs_;  // By capture.
   std::shared_ptr<inbox_t> inbox_;
+  bool has_undeclared_ = false;  // Once it has, a wait for the whole device takes in the other devices.
   std::uint64_t serial_ = 0;
   std::uint64_t drained_ = 0;  // The serial as the last wait for the whole device began.
 };

@@ -1,23 +1,27 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include <gantry/alloc/backend.hpp>
 
 namespace gantry::detail {
 
-/// A wait for all work on the device that gives up in the end, since that work may itself be waiting for the
-/// caller. It would ruin any capture, so it must be told where one may be. A pool shares it with the pools
-/// on top of it. Thread-safe, and it takes no other lock.
-class timed_drain_t : public std::enable_shared_from_this<timed_drain_t> {
+/// While the result lives, `stream` does too, and every timed drain checks it for a capture.
+std::shared_ptr<void> watch_for_capture(backend_t& backend, cudaStream_t stream);
+/// While the result lives, no timed drain begins.
+std::shared_ptr<void> announce_capture();
+
+/// A wait for all work on all devices that gives up in the end, since that work may itself be waiting for the
+/// caller. It would ruin any capture, so it must be told where one may be. `backend_t::drain` on another
+/// thread would harm none, but the driver holds up every launch until that returns.
+///
+/// A pool shares it with the pools on top of it. Thread-safe, and it takes no allocator's lock.
+class timed_drain_t {
  public:
   explicit timed_drain_t(std::shared_ptr<backend_t> backend) : backend_(std::move(backend)) {}
-
-  /// While the result lives, `stream` does too, and is checked for a capture. Null counts as capturing.
-  std::shared_ptr<void> watch(cudaStream_t stream);
 
   /// False beside a capture, and until the work that `run` last gave up on is done.
   bool is_possible();
@@ -25,14 +29,16 @@ class timed_drain_t : public std::enable_shared_from_this<timed_drain_t> {
   bool run();
 
  private:
-  using event_t = std::unique_ptr<CUevent_st, std::function<void(cudaEvent_t)>>;
+  struct mark_t {
+    std::shared_ptr<backend_t> device;
+    std::shared_ptr<CUevent_st> event;
+  };
 
-  bool is_possible_under_lock();
+  bool is_stalled();
 
   const std::shared_ptr<backend_t> backend_;
   std::mutex mutex_;
-  std::list<cudaStream_t> watched_;
-  event_t stalled_;
+  std::vector<mark_t> stalled_;
 };
 
 }  // namespace gantry::detail

@@ -48,9 +48,10 @@ arena_t::loose_t* arena_t::loosen(address_t block) {
 
 /// The block's clock after a use on `stream`. Nothing if its own capture may not reuse it.
 std::optional<vector_clock_t> arena_t::clock_after(const loose_t& block, cudaStream_t stream) {
+  if (!block.clock || is_cache(stream)) return std::nullopt;
   std::uint64_t capture = 0;
-  if (block.clock) attempt([&] { capture = backend_.capture_id(stream); });
-  if (!block.clock || capture != block.uses.capture) return std::nullopt;
+  attempt([&] { capture = backend_.capture_id(stream); });
+  if (capture != block.uses.capture) return std::nullopt;
   std::optional<vector_clock_t> clock = captures_.at(capture).order.position(stream);
   if (clock) clock->join(*block.clock);
   return clock;

@@ -1,6 +1,7 @@
 // Where an arena looks for memory, and in what order.
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "pool/arena.hpp"
@@ -31,9 +32,11 @@ std::size_t arena_t::bound(std::size_t size) const {
 
 address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock) {
   if (request.bytes > std::min(max_block_bytes, backing_->limit())) return 0;
+  if (is_cache(request.stream) && drain_ == nullptr)
+    throw std::invalid_argument("gantry: a cache holds only device memory, after allow_undeclared_uses()");
   want_t wanted{round_up(request.bytes, block_alignment) + (annotations_ ? annotations_t::red_zone : 0),
                 request.stream};
-  const bool capturing = backend_.is_capturing(request.stream);
+  const bool capturing = is_capturing(backend_, request.stream);
   uses_t uses = order_.first_use(request.stream, capturing);
   if (heaps_ != nullptr && uses.capture != 0) {
     wanted.capture = &capture_for(uses);
@@ -44,8 +47,7 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
   tally();
 
   // An upstream pool is asked on another stream, and would not see the capture.
-  const std::shared_ptr<void> announcement =
-      capturing && drain_ != nullptr ? drain_->watch(nullptr) : nullptr;
+  const std::shared_ptr<void> announcement = capturing && drain_ != nullptr ? announce_capture() : nullptr;
   const auto wait = drain_ != nullptr ? &arena_t::after_draining : &arena_t::after_waiting;
   const address_t block =
       effort == effort_t::no_wait ? without_waiting(wanted) : (this->*wait)(wanted, effort, lock);

@@ -13,12 +13,11 @@ heap_t& heaps_t::open(cudaStream_t stream, const walls_t& walls) {
   heap_t& heap = *vacant_.back();
   const std::scoped_lock held(heap.lock);
   heap.place = std::prev(vacant_.end());
-  std::list<heap_t*>& list = is_attached ? attached_ : unattached_;
-  list.splice(list.end(), vacant_, heap.place);
   heap.stream = stream;
   heap.opened = order_.now();
   heap.lost = heap.allowance = 0;
   heap.is_attached = is_attached;
+  list_of(heap).splice(list_of(heap).end(), vacant_, heap.place);
   heap.stream_id = stream_id;
   heap.key = key_of(stream);
   std::atomic<heap_t*>& bucket = buckets_[bucket_of(heap.key)];
@@ -51,7 +50,7 @@ heaps_t::ranges_t heaps_t::close(heap_t& heap, quarantine_t& quarantine) {
   fences_t fences = heap.is_attached && ranges.empty() ? fences_t() : fences_of(heap);
   const stream_key_t key = heap.key.exchange(0);
   forget_events(heap, 0);
-  vacant_.splice(vacant_.end(), heap.is_attached ? attached_ : unattached_, heap.place);
+  vacant_.splice(vacant_.end(), list_of(heap), heap.place);
   held.unlock();
   // The caller has the blocks to look after, and the fence is good without its event.
   if (!ranges.empty()) attempt([&] { send(heap, key, std::move(ranges), std::move(fences), quarantine); });
@@ -84,6 +83,7 @@ bool heaps_t::free_behind_event(heap_t& heap, address_t block, cudaStream_t stre
 
 /// What covers the free ranges of a locked heap.
 fences_t heaps_t::fences_of(heap_t& heap) {
+  if (is_cache(heap.stream)) return {};
   if (heap.is_attached) return {order_.defer(heap.stream)};
   const auto recorded = heap.events.begin() + std::exchange(heap.recorded, 0);
   for (auto event = heap.events.begin(); event != recorded; ++event) {
@@ -108,7 +108,7 @@ void heaps_t::send(heap_t& heap, stream_key_t key, ranges_t ranges, fences_t fen
                    quarantine_t& quarantine) {
   std::exception_ptr failure;
   try {
-    if (heap.is_attached) order_.has_passed(*fences.back());
+    if (heap.is_attached && !fences.empty()) order_.has_passed(*fences.back());
   } catch (const cuda_error_t&) {
     failure = std::current_exception();
   }

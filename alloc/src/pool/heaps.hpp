@@ -19,7 +19,7 @@ namespace gantry::detail {
 /// An attached stream is fenced only when another wants its memory. Any other may be gone by then, so each
 /// free records an event. Its handle may even have passed to a new stream. The driver's id for the stream
 /// shows that, but asking for it ruins a capture, which may begin beside a free. So only an alloc asks, and
-/// confirms that the last event covers all before it.
+/// confirms that the last event covers all before it. A cache counts as attached, and is never fenced.
 struct heap_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts two cache lines.
   heap_t(std::size_t number, const walls_t& walls) : index(number), placement(walls) {}
 
@@ -63,7 +63,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
   [[gnu::always_inline]] address_t alloc(std::size_t size, cudaStream_t stream) {
     const stream_key_t key = key_of(stream);
     heap_t* const heap = find(key);
-    if (heap == nullptr || backend_.is_capturing(stream)) return 0;
+    if (heap == nullptr || is_capturing(backend_, stream)) return 0;
     const std::scoped_lock held(heap->lock);
     if (heap->key.load(std::memory_order_relaxed) != key) return 0;
     if (!heap->is_attached && !confirm(*heap, stream)) return 0;
@@ -100,7 +100,7 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
   heap_t& open(cudaStream_t stream, const walls_t& walls);
   /// Whether `heap` is still that of the stream that its key names. That stream is not capturing.
   bool is_current(heap_t& heap, cudaStream_t stream);
-  /// The oldest heap of a stream that is not attached, if there are too many. Nothing tells when those die.
+  /// The oldest heap that no `detach` will close, if there are too many. Nothing tells when its stream dies.
   heap_t* overdue() const;
   /// Sends its free ranges to `quarantine`, and returns its live blocks.
   ranges_t close(heap_t& heap, quarantine_t& quarantine);
@@ -146,6 +146,9 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
     return heap.placement;
   }
 
+  std::list<heap_t*>& list_of(const heap_t& heap) {
+    return heap.is_attached && !is_cache(heap.stream) ? attached_ : unattached_;
+  }
   bool confirm(heap_t& heap, cudaStream_t stream);
   bool add_event(heap_t& heap, cudaStream_t stream);
   bool free_behind_event(heap_t& heap, address_t block, cudaStream_t stream) noexcept;

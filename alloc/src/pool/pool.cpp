@@ -182,7 +182,7 @@ void pool_t::attach(cudaStream_t stream) {
   const std::scoped_lock lock(state_->mutex);
   if (stream != cudaStreamPerThread && state_->order.attachments(stream) == 0) {
     state_->close_heap(stream);
-    state_->watches[stream] = state_->drain->watch(stream);
+    state_->watches[stream] = detail::watch_for_capture(*state_->backend, stream);
   }
   state_->order.attach(stream);
 }
@@ -214,7 +214,11 @@ void pool_t::allow_undeclared_uses() {
   if (arena_t* const arena = state_->used(memory_space_device)) arena->allow_undeclared_uses(*state_->drain);
 }
 
-std::shared_ptr<void> pool_t::announce_capture() { return state_->drain->watch(nullptr); }
+std::shared_ptr<void> pool_t::announce_capture() { return detail::announce_capture(); }
+
+cudaStream_t pool_t::cache(std::uint64_t name) noexcept {
+  return static_cast<cudaStream_t>(detail::pointer_to(name | detail::cache_bit));
+}
 
 void pool_t::set_shortage_handler(shortage_handler_t handler) {
   state_->set_shortage_handler(std::move(handler));

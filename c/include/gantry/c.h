@@ -42,6 +42,12 @@ gantry_status_t gantry_record_stream(void* block, void* stream);
 /* Promises that `stream` is never destroyed, which spares each free on it an event. */
 gantry_status_t gantry_keep_stream(int device, void* stream);
 
+/* Once PyTorch or CuPy uses the pools, they sometimes wait in a way that would ruin a capture which they
+ * cannot see. They do not from the first of these calls to the second, which takes the first's result once.
+ */
+void* gantry_announce_capture(void);
+void gantry_end_announcement(void* announcement);
+
 /* Gives back the memory that is neither live nor a graph's, on every device. It may wait for them. */
 gantry_status_t gantry_trim(void);
 

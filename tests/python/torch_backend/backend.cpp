@@ -254,7 +254,6 @@ BOOST_AUTO_TEST_CASE(a_wait_may_come_before_the_allocation) {
   constexpr std::size_t bytes = capacity * 5 / 8;  // So the memory must pass from one stream to another.
   tensor_on(third, bytes);
   simulator().follow(user, owner);
-  pools().keep({0, owner});
   void* const block = caching::raw_alloc_with_stream(bytes, owner);
   simulator().claim(block, bytes, user.stream());
   caching::raw_delete(block);
@@ -298,16 +297,32 @@ BOOST_AUTO_TEST_CASE(a_warm_side_stream_records_no_event) {
   BOOST_TEST(records == 0);
 }
 
-BOOST_AUTO_TEST_CASE(an_external_stream_may_die_before_its_blocks_unless_it_is_kept) {
-  cudaStream_t const kept = simulator().create_stream();
-  pools().keep({0, kept});
-  BOOST_TEST(is_pooled(tensor_on(c10::cuda::getStreamFromExternal(kept, 0), mib)));
+BOOST_AUTO_TEST_CASE(an_external_stream_may_die_before_its_blocks) {
   cudaStream_t const passing = simulator().create_stream();
   const c10::DataPtr data = tensor_on(c10::cuda::getStreamFromExternal(passing, 0), mib);
   void* const raw = caching::raw_alloc_with_stream(mib, passing);
   simulator().destroy_stream(passing);
+  BOOST_TEST(is_pooled(data));
   BOOST_TEST(allocated() == 2 * mib);
   caching::raw_delete(raw);
+}
+
+BOOST_AUTO_TEST_CASE(a_capture_on_an_external_stream_holds_the_blocks_that_it_frees) {
+  const CUDAStream before = c10::cuda::getCurrentCUDAStream();
+  cudaStream_t const stream = simulator().create_stream();
+  c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromExternal(stream, 0));
+  c10::DataPtr older = tensor(mib);
+  sim::device_t::graph_id_t graph = 0;
+  private_pool_t().use([&] {
+    simulator().begin_capture(stream);
+    simulator().touch(older.get(), mib, stream);
+    older.clear();
+    graph = simulator().end_capture(stream);
+  });
+  tensor(mib);
+  simulator().destroy_graph(graph);
+  c10::cuda::setCurrentCUDAStream(before);
+  simulator().destroy_stream(stream);
 }
 
 BOOST_AUTO_TEST_CASE(a_filter_claims_only_its_own_requests_while_it_lasts) {

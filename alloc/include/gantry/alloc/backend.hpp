@@ -32,6 +32,8 @@ class backend_t {
   virtual std::size_t free_bytes() = 0;
   /// The other visible devices that can reach this one's memory.
   virtual std::vector<int> peers() = 0;
+  /// The other devices that the process has opened. Even one that is no peer may copy this one's memory.
+  virtual std::vector<std::shared_ptr<backend_t>> other_devices() { return {}; }
   /// Runs code that calls CUDA by itself, such as a user's, under the same two guarantees.
   virtual void run_on_device(const std::function<void()>& call) = 0;
 

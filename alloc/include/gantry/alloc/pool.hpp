@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -61,13 +62,17 @@ class pool_t final : public allocator_t {
   bool try_free(void* block, cudaStream_t stream) noexcept;
 
   /// For programs that are written for a cache on each stream, as PyTorch's are. From now on, device memory
-  /// leaves the stream that freed it only once the whole device has done the work that it had by then, and no
+  /// leaves the stream that freed it only once every device has done the work that it had by then, and no
   /// stream is made to wait for another. At its bound the pool waits on the host for up to a second. If that
   /// is not enough, or a capture is under way, it goes over the bound.
   void allow_undeclared_uses();
-  /// That wait would ruin a capture. The pool checks its attached streams for one. Hold the result of this
-  /// around a capture of any other stream, or one that begins while another thread allocates.
-  [[nodiscard]] std::shared_ptr<void> announce_capture();
+  /// That wait would ruin a capture, so it first checks the streams that are attached to any pool. Hold the
+  /// result of this around a capture of any other stream, or one that begins while another thread allocates.
+  [[nodiscard]] static std::shared_ptr<void> announce_capture();
+  /// With undeclared uses, a handle to allocate and free device memory on in place of a stream that is not
+  /// capturing. What is freed on it goes at once only to the same name, which is below 2^63. CUDA never sees
+  /// it.
+  static cudaStream_t cache(std::uint64_t name) noexcept;
 
   void set_shortage_handler(shortage_handler_t handler);
   /// Replaces `limit` for device memory, as if the device were that large. A pool that is over it keeps what
