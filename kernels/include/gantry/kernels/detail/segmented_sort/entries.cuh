@@ -18,6 +18,7 @@
 
 #include <gantry/kernels/detail/core/bytes.cuh>
 #include <gantry/kernels/detail/core/order.cuh>
+#include <gantry/kernels/detail/sort/key_of_bits.cuh>
 #include <gantry/kernels/detail/warp/pack.cuh>
 
 namespace gantry::detail {
@@ -81,94 +82,49 @@ struct entry_order_t {
   static constexpr std::uint32_t no_place = UINT32_MAX;
 };
 
-/// A number as an unsigned word that ascends in its order, and back.
+/// What the orders of numbers share. A rank is a key's ordered bits.
 template <class Key, bool descending>
-struct key_bits_t {
-  using own_t = word_of_t<sizeof(Key)>;
-  using word_t = std::conditional_t<sizeof(Key) == 8, std::uint64_t, std::uint32_t>;
-  static constexpr own_t sign = own_t{1} << (8 * sizeof(Key) - 1);
-  static constexpr own_t ones = std::is_same_v<Key, bool> ? 1 : own_t(~own_t{0});
-  static constexpr own_t flipped =
-      (floating_number<Key> || std::is_signed_v<Key> ? sign : 0) ^ (descending ? ones : 0);
-  static constexpr word_t plus_zero = flipped;
-  static constexpr word_t minus_zero = own_t(~flipped);
+struct number_order_t {
+  using key_t = Key;
+  using rank_t = radix_word_t<Key>;
+  using bits_t = key_of_bits_t<radix_order_t<Key, descending>, Key>;
+  static constexpr bool is_radix = true;
 
-  /// These two tell the zeros apart, which get neighbouring words.
-  GANTRY_DEVICE static word_t word_of(const Key& key) {
-    return own_t(mirrored(recast<own_t>(key)) ^ flipped);
-  }
-  GANTRY_DEVICE static Key key_of(word_t word) { return recast<Key>(mirrored(own_t(word ^ flipped))); }
+  radix_order_t<Key, descending> compare;
 
-  /// In these two, the negative numbers move up by one, so both zeros have `plus_zero`.
-  GANTRY_DEVICE static word_t rank(const Key& key) {
-    if constexpr (floating_number<Key>) {
-      const auto bits = recast<own_t>(key);
-      // The absolute value of the bits, taken as an integer's, counts a negative number down from the sign
-      // bit.
-      const own_t absolute = (bits & sign) != 0 ? own_t(-bits) : bits;
-      return own_t((absolute | (~bits & sign)) ^ (descending ? ones : 0));
-    } else {
-      return word_of(key);
-    }
-  }
-  GANTRY_DEVICE static Key key_of_rank(word_t rank, bool is_minus_zero) {
-    if constexpr (floating_number<Key>) {
-      const auto word = own_t(rank ^ (descending ? ones : 0));
-      return recast<Key>((word & sign) == 0 || is_minus_zero ? own_t(-word) : own_t(word ^ sign));
-    } else {
-      return key_of(rank);
-    }
-  }
-
-  GANTRY_DEVICE static bool is_minus_zero(const Key& key) {
-    return floating_number<Key> && recast<own_t>(key) == sign;
-  }
-
- private:
-  /// Sign and magnitude to one's complement, and back.
-  GANTRY_DEVICE static own_t mirrored(own_t bits) {
-    if constexpr (floating_number<Key>) {
-      return bits ^
-             (own_t(static_cast<std::make_signed_t<own_t>>(bits) >> (8 * sizeof(Key) - 1)) & own_t(~sign));
-    } else {
-      return bits;
-    }
-  }
+  GANTRY_DEVICE static rank_t rank(const Key& key) { return ordered_bits<decltype(compare)>(key); }
+  GANTRY_DEVICE static bool before(rank_t a, rank_t b) { return a < b; }
+  GANTRY_DEVICE static Key key_of_rank(rank_t rank) { return bits_t::key_of(rank); }
+  GANTRY_DEVICE static pack_t<Key> filler() { return to_words(bits_t::last()); }
 };
 
 /// For numbers under `less` or `greater`, an entry compares as one long integer: the key's rank, and then a
 /// tag of its place and of whether it was a negative zero.
 template <radix_key Key, bool descending>
-struct entry_order_t<Key, radix_order_t<Key, descending>> {
-  using key_t = Key;
-  using bits_t = key_bits_t<Key, descending>;
-  using rank_t = typename bits_t::word_t;
+struct entry_order_t<Key, radix_order_t<Key, descending>> : number_order_t<Key, descending> {
+  using base_t = number_order_t<Key, descending>;
+  using base_t::rank;
+  using typename base_t::bits_t;
+  using typename base_t::rank_t;
   /// As 32-bit words, a long rank needs no padding beside the tag.
   static constexpr int rank_words = sizeof(rank_t) / 4;
   struct alignas(sizeof(rank_t) == 4 ? 8 : 4) entry_t {
     std::uint32_t tag;
     std::uint32_t rank[rank_words];
   };
-  static constexpr bool is_radix = true;
 
-  radix_order_t<Key, descending> compare;
-
-  GANTRY_DEVICE static rank_t rank(const Key& key) { return bits_t::rank(key); }
   GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t place) {
     return joined(rank(key), 2 * place + bits_t::is_minus_zero(key));
   }
   GANTRY_DEVICE static entry_t padding() { return joined(~rank_t{0}, UINT32_MAX); }
-  GANTRY_DEVICE static pack_t<Key> filler() { return to_words(bits_t::key_of(bits_t::ones)); }
   GANTRY_DEVICE static Key key_of(const entry_t& entry) {
-    return bits_t::key_of_rank(rank_of(entry), (entry.tag & 1) != 0);
+    return bits_t::key_of(floating_number<Key> && (entry.tag & 1) != 0 ? bits_t::minus_zero() : rank_of(entry));
   }
-  GANTRY_DEVICE static Key key_of_rank(rank_t rank) { return bits_t::key_of_rank(rank, false); }
   GANTRY_DEVICE static rank_t rank_of(const entry_t& entry) {
     return static_cast<rank_t>(std::uint64_t{entry.rank[rank_words - 1]} << 32 | entry.rank[0]);
   }
   GANTRY_DEVICE static int place_of(const entry_t& entry) { return static_cast<int>(entry.tag / 2); }
 
-  GANTRY_DEVICE static bool before(rank_t a, rank_t b) { return a < b; }
   GANTRY_DEVICE static bool precedes(rank_t a, std::uint32_t i, rank_t b, std::uint32_t j) {
     using long_t = std::conditional_t<sizeof(rank_t) == 8, __uint128_t, std::uint64_t>;
     return (long_t{a} << 32 | i) < (long_t{b} << 32 | j);
@@ -188,21 +144,12 @@ struct entry_order_t<Key, radix_order_t<Key, descending>> {
 /// Equal numbers with no values need no places, as nothing tells them apart but a zero's sign. This has
 /// only what a sort needs.
 template <class Key, bool descending>
-struct word_order_t {
-  using key_t = Key;
-  using bits_t = key_bits_t<Key, descending>;
-  using rank_t = typename bits_t::word_t;
-  using entry_t = rank_t;
-  static constexpr bool is_radix = true;
+struct word_order_t : number_order_t<Key, descending> {
+  using entry_t = radix_word_t<Key>;
 
-  radix_order_t<Key, descending> compare;
-
-  GANTRY_DEVICE static rank_t rank(const Key& key) { return bits_t::rank(key); }
-  GANTRY_DEVICE static bool before(rank_t a, rank_t b) { return a < b; }
-  GANTRY_DEVICE static pack_t<Key> filler() { return to_words(key_of(padding())); }
-  GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t /*place*/) { return bits_t::word_of(key); }
-  GANTRY_DEVICE static entry_t padding() { return bits_t::ones; }
-  GANTRY_DEVICE static Key key_of(entry_t entry) { return bits_t::key_of(entry); }
+  GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t /*place*/) { return word_order_t::rank(key); }
+  GANTRY_DEVICE static entry_t padding() { return ~entry_t{0}; }
+  GANTRY_DEVICE static Key key_of(entry_t entry) { return word_order_t::key_of_rank(entry); }
   GANTRY_DEVICE bool operator()(entry_t a, entry_t b) const { return a < b; }
 };
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include <gantry/kernels/detail/segmented_sort/entries.cuh>
-#include <gantry/kernels/detail/segmented_sort/network.cuh>
+#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
 #include <gantry/kernels/detail/segmented_sort/striped_keys.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
@@ -92,7 +92,7 @@ struct group_sort_t {
       return (member & (threads - 1) & -warp_size) * run < span.size();
     };
     const bool active = any_lane(threads <= warp_size || has_keys(thread()));
-    if (active) sort_run<run>(entries, order);
+    if (active) sort_run(entries, order);
 #pragma unroll 1
     for (int half = 1; half < threads; half *= 2) {
       if (half >= warp_size) {
@@ -107,7 +107,7 @@ struct group_sort_t {
       if (!active) continue;
 #pragma unroll 1
       for (; distance > 0; distance /= 2) exchange_lanes<false>(entries, distance, distance);
-      merge_run<run>(entries, order);
+      merge_run(entries, order);
     }
 
     entry_t* const mine = &staged(thread() * run);
@@ -117,7 +117,7 @@ struct group_sort_t {
     store(span, threads);
   }
 
-  /// Returns whether this thread has a zero whose sign the network would put out of order.
+  /// Returns whether this thread has a zero whose sign its entry does not keep.
   GANTRY_DEVICE bool load(entry_t (&entries)[run], span_t span, int threads, int log_stride) const {
     const int member = thread() & (threads - 1);
     const int place = (member & -warp_size) * run + (member & (warp_size - 1));
@@ -131,7 +131,7 @@ struct group_sort_t {
 #pragma unroll
     for (int i = 0; i < run; ++i) {
       entries[i] = keys.entry(i);
-      if constexpr (loses_zeros) minus_zero |= entries[i] == order_t::bits_t::minus_zero;
+      if constexpr (loses_zeros) minus_zero |= order_t::bits_t::is_minus_zero(keys.key(i));
     }
     return minus_zero;
   }
@@ -173,23 +173,23 @@ struct group_sort_t {
     __syncthreads();
   }
 
-  /// Puts a segment's staged zeros back into the order that they have in the input.
+  /// Gives a segment's staged zeros the signs that they have in the input.
   GANTRY_DEVICE void restore_zeros(span_t span, int threads) const {
     if constexpr (loses_zeros) {
       using bits_t = typename order_t::bits_t;
       const int member = thread() & (threads - 1);
       const int lanes = min(threads, warp_size);
       const unsigned group = (all_lanes >> (warp_size - lanes)) << (lane_id() & -lanes);
-      const entry_t lower = min(entry_t{bits_t::plus_zero}, entry_t{bits_t::minus_zero});
       const int first = (thread() - member) * run;
       if (member < warp_size) {
-        int slot = partition_index<int>(first, first + span.size(), [&](int i) { return staged(i) < lower; });
+        int slot = partition_index<int>(first, first + span.size(), [&](int i) { return staged(i) < bits_t::zero(); });
         __syncwarp();
         for (int i = member; any_lane(i < span.size()); i += lanes) {
-          const entry_t word =
-              i < span.size() ? bits_t::word_of(in.keys[span.first() + i]) : order_t::padding();
-          const unsigned zeros = __ballot_sync(all_lanes, static_cast<int>(word - lower < 2)) & group;
-          if (word - lower < 2) staged(slot + __popc(zeros & ((1U << lane_id()) - 1))) = word;
+          const Key key = i < span.size() ? in.keys[span.first() + i] : bits_t::last();
+          const unsigned zeros =
+              __ballot_sync(all_lanes, static_cast<int>(order_t::rank(key) == bits_t::zero())) & group;
+          if (bits_t::is_minus_zero(key))
+            staged(slot + __popc(zeros & ((1U << lane_id()) - 1))) = bits_t::minus_zero();
           slot += __popc(zeros);
         }
       }

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include <gantry/kernels/detail/core/inputs.cuh>
-#include <gantry/kernels/detail/segmented_sort/network.cuh>
+#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
 
 namespace gantry::detail {
 
@@ -51,6 +51,8 @@ class striped_keys_t {
 
   /// A bit for each real key.
   GANTRY_DEVICE unsigned slots() const { return (1U << size_) - 1; }
+
+  GANTRY_DEVICE key_t key(int slot) const { return keys_[slot].get(); }
 
   /// For a `slot` that is known at compile time. One with no key gives an entry after all real ones.
   GANTRY_DEVICE entry_t entry(int slot) const {

@@ -3,7 +3,7 @@
 // How a block orders a few entries. All its threads call these, and their number is a power of two.
 
 #include <gantry/kernels/detail/core/order.cuh>
-#include <gantry/kernels/detail/segmented_sort/network.cuh>
+#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
 
 namespace gantry::detail {
 

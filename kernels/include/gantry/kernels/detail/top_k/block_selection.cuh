@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <gantry/kernels/detail/segmented_sort/network.cuh>
+#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
 #include <gantry/kernels/detail/segmented_sort/striped_keys.cuh>
 #include <gantry/kernels/detail/top_k/block_ranking.cuh>
 #include <gantry/kernels/detail/top_k/tuning.hpp>

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include <gantry/kernels/detail/grid/launch.cuh>
-#include <gantry/kernels/detail/segmented_sort/network.cuh>
+#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
 #include <gantry/kernels/detail/top_k/tuning.hpp>
 #include <gantry/kernels/detail/warp/sweep.cuh>
 

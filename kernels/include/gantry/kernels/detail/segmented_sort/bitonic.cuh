@@ -1,13 +1,13 @@
 #pragma once
 
-// Batcher's sorting networks ("Sorting networks and their applications", 1968) on entries in registers:
-// odd-even merge sort within a thread, and bitonic merges across threads. Each merge starts by comparing its
-// two halves back to front, so every run ascends, and padding stays at the end.
+// Batcher's bitonic merges, on entries in registers, within a thread and across threads. Each merge starts by
+// comparing its two halves back to front, so every run ascends, and padding stays at the end.
 
 #include <cstdint>
 #include <type_traits>
 
 #include <gantry/kernels/detail/segmented_sort/entries.cuh>
+#include <gantry/kernels/detail/sort/network.cuh>
 #include <gantry/kernels/detail/warp/collectives.cuh>
 
 namespace gantry::detail {
@@ -42,9 +42,7 @@ GANTRY_DEVICE Entry one_of_two(const Entry& mine, const Entry& other, bool first
 template <class Entry, class Order>
 GANTRY_DEVICE void put_in_order(Entry& a, Entry& b, Order& order) {
   if constexpr (std::is_same_v<Entry, std::uint32_t>) {
-    const Entry first = min(a, b);
-    b = max(a, b);
-    a = first;
+    compare_exchange(a, b);
   } else {
     const bool swaps = order(b, a);
     const Entry first = choose(swaps, b, a);
@@ -53,33 +51,15 @@ GANTRY_DEVICE void put_in_order(Entry& a, Entry& b, Order& order) {
   }
 }
 
-/// Merges the two sorted halves of every `stride`-th of `size` entries.
-template <int size, int stride = 1, class Entry, class Order>
-GANTRY_DEVICE void merge_odd_even(Entry* entries, Order& order) {
-  if constexpr (2 * stride < size) {
-    merge_odd_even<size, 2 * stride>(entries, order);
-    merge_odd_even<size, 2 * stride>(entries + stride, order);
-#pragma unroll
-    for (int i = stride; i + stride < size; i += 2 * stride)
-      put_in_order(entries[i], entries[i + stride], order);
-  } else {
-    put_in_order(entries[0], entries[stride], order);
-  }
+/// Sorts a thread's own entries.
+template <int size, class Entry, class Order>
+GANTRY_DEVICE void sort_run(Entry (&entries)[size], Order& order) {
+  sort_by_network<size / 2, false>(entries, [&](Entry& a, Entry& b) { put_in_order(a, b, order); });
 }
 
-/// Sorts a thread's own entries, whose number is a power of two.
+/// The same, where they are a bitonic sequence whose length is a power of two.
 template <int size, class Entry, class Order>
-GANTRY_DEVICE void sort_run(Entry* entries, Order& order) {
-  if constexpr (size > 1) {
-    sort_run<size / 2>(entries, order);
-    sort_run<size / 2>(entries + size / 2, order);
-    merge_odd_even<size>(entries, order);
-  }
-}
-
-/// The same, where they are a bitonic sequence.
-template <int size, class Entry, class Order>
-GANTRY_DEVICE void merge_run(Entry* entries, Order& order) {
+GANTRY_DEVICE void merge_run(Entry (&entries)[size], Order& order) {
 #pragma unroll
   for (int distance = size / 2; distance > 0; distance /= 2) {
 #pragma unroll
