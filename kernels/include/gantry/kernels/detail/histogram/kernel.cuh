@@ -1,7 +1,7 @@
 #pragma once
 
 // Each block counts in shared memory where the bins fit there, and adds its tallies to the output at the end.
-// Otherwise the counts go straight to the output. Either way there is no scratch.
+// Otherwise the counts go to the output, but for those of crowded bins. Either way there is no scratch.
 
 #include <algorithm>
 #include <cstdint>
@@ -48,20 +48,43 @@ GANTRY_DEVICE void count_in_shared(Job& job, std::int64_t begin, std::int64_t en
   __syncthreads();
 }
 
-/// A thread adds a run of one bin at once, so that a crowded bin does not queue every sample.
+/// Samples of one bin queue at the output. So a block tallies the first bin that asks for each slot, which a
+/// crowded bin most likely is, and a thread adds a run of one bin at once.
 template <class Job>
-GANTRY_DEVICE void count_in_output(Job& job, std::int64_t count) {
+GANTRY_DEVICE void count_in_output(Job& job, std::int64_t begin, std::int64_t end) {
+  extern __shared__ std::uint32_t tallies[];  // NOLINT(readability-redundant-declaration)
+  std::uint32_t* const owners = tallies + job.slots_of_bins;
+  for (int slot = threadIdx.x; slot < job.slots_of_bins; slot += blockDim.x) {
+    tallies[slot] = 0;
+    owners[slot] = no_bin;
+  }
+  __syncthreads();
+
   std::uint32_t current = no_bin;
-  typename Job::counter_t samples = 0;
-  job.for_each(0, count, [&](auto sample) {
-    if (const std::uint32_t bin = job.bin_of(sample); bin != current) {
+  std::uint32_t samples = 0;
+  const auto add_run = [&] {
+    if (current == no_bin) return;
+    const std::uint32_t slot = __umulhi(current * 0x9e3779b9, job.slots_of_bins);  // Fibonacci hashing.
+    const std::uint32_t owner = atomicCAS(owners + slot, no_bin, current);
+    if (owner == no_bin || owner == current) {
+      atomicAdd(tallies + slot, samples);
+    } else {
       job.add(current, samples);
+    }
+  };
+  job.for_each(begin, end, [&](auto sample) {
+    if (const std::uint32_t bin = job.bin_of(sample); bin != current) {
+      add_run();
       current = bin;
       samples = 0;
     }
     ++samples;
   });
-  job.add(current, samples);
+  add_run();
+  __syncthreads();
+
+  for (int slot = threadIdx.x; slot < job.slots_of_bins; slot += blockDim.x)
+    job.add(owners[slot], tallies[slot]);
 }
 
 template <class Input, class Bins, class Counter>
@@ -81,16 +104,19 @@ struct histogram_job_t {
   Bins bin_of;
   Counter* out;
   std::int64_t bins;
-  int tallies = 0;  // These two are the shape's.
+  int tallies = 0;  // These three are the shape's.
   int copies = 1;
+  int slots_of_bins = 0;
 
   GANTRY_DEVICE void run() {
     const std::int64_t items = count.read();
-    if constexpr (!by_value) {
-      if (tallies == 0) return count_in_output(*this, items);
-    }
     for (std::int64_t begin = 0; begin < items; begin += tally_round) {
-      count_in_shared(*this, begin, begin + tally_round < items ? begin + tally_round : items);
+      const std::int64_t end = begin + tally_round < items ? begin + tally_round : items;
+      if (by_value || tallies > 0) {
+        count_in_shared(*this, begin, end);
+      } else {
+        count_in_output(*this, begin, end);
+      }
     }
   }
 
@@ -99,6 +125,7 @@ struct histogram_job_t {
     const auto shape = tuning::histogram(kernel, count.bound(), run_items, by_value ? 256 : bins, by_value);
     tallies = shape.tallies;
     copies = shape.copies;
+    slots_of_bins = shape.slots_of_bins;
     set_bytes(out, 0, bins * sizeof(Counter), context);
     if (count.bound() > 0) launch_job(kernel, shape, *this, context.stream());
   }

@@ -13,12 +13,15 @@ inline constexpr int histogram_threads = 1024;
 struct histogram_t {
   int small_threads = 256;    ///< Small inputs get small blocks, so that they spread over more SMs.
   int most_tallies = 16'384;  ///< In a block, where it keeps several copies of each.
+  int most_slots = 12'288;    ///< For crowded bins, where not every bin has a tally.
+  int samples_per_slot = 2;
 };
 
 /// A launch, and its tallies in shared memory.
 struct histogram_shape_t : shape_t {
-  int tallies = 0;  ///< 0 where counts go straight to the output.
-  int copies = 1;   ///< Of each tally, a power of two. With 32, no two lanes share a bank.
+  int tallies = 0;        ///< 0 where counts go straight to the output.
+  int copies = 1;         ///< Of each tally, a power of two. With 32, no two lanes share a bank.
+  int slots_of_bins = 0;  ///< Without `tallies`, each holds the tally of some bin.
 };
 
 /// Unless they are `required`, tallies pay only where a block has more samples to count than tallies to
@@ -39,6 +42,11 @@ inline histogram_shape_t histogram(const kernel_t& kernel, std::int64_t count, i
     shape.copies =
         static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(words / tallies, 1, 32)));
     shape.shared_bytes = sizeof(std::uint32_t) * shape.tallies * shape.copies;
+  } else {
+    if (room < 2) refuse("a histogram needs some shared memory");
+    shape.slots_of_bins = static_cast<int>(
+        std::min({room / 2, share / tuning.samples_per_slot, std::int64_t{tuning.most_slots}}));
+    shape.shared_bytes = 2 * sizeof(std::uint32_t) * shape.slots_of_bins;
   }
   shape.cover(kernel, count, shape.resident_blocks(kernel));
   return shape;
