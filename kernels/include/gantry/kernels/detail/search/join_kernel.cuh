@@ -3,6 +3,7 @@
 // A join in three steps. One search finds each left row's first match and counts its matches, a scan turns
 // the counts of groups of rows into offsets, and the warps then write equal shares of the matches.
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -18,6 +19,14 @@ struct alignas(16) match_t {
 };
 
 namespace detail {
+
+namespace tuning {
+/// Short shares keep the warps' reads and writes close together in memory, and even out the SMs' ends.
+struct join_t {
+  int groups_for_another_wave = 4;  ///< For each warp.
+  int waves = 64;
+};
+}  // namespace tuning
 
 /// The right rows that match one left row.
 struct right_range_t {
@@ -96,11 +105,11 @@ struct matches_found_t {
  private:
   GANTRY_HOST_DEVICE int most_noted() const { return (1 << count_bits) - 1; }
 
-  /// Most rows have few matches, so those are counted a few at a time, and any more by galloping.
+  /// Most rows have few matches, so those are counted together, and any more by galloping.
   template <class Needle>
   GANTRY_HOST_DEVICE std::int64_t count_matches(const Needle& needle, std::int64_t first,
                                                 std::int64_t among) {
-    constexpr int few = 4;
+    constexpr int few = 7;
     auto keys = right.items + first;
     const auto matches = [&](std::int64_t k) {
       const typename Right::item_t key = keys[k];
@@ -109,14 +118,11 @@ struct matches_found_t {
     const std::int64_t most = among - first;
     if (most == 0 || !matches(0)) return 0;
     std::int64_t known = 1;
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
-    for (int counted = 1; counted < 4 * few && counted + few <= most; counted += few) {
-      int more = 0;
-      for (int k = 0; k < few; ++k) more += static_cast<int>(matches(counted + k));
-      if (more < few) return counted + more;
-      known = counted + few;
+    if (most >= few) {
+      int counted = 1;
+      for (int k = 1; k < few; ++k) counted += static_cast<int>(matches(k));
+      if (counted < few) return counted;
+      known = few;
     }
     while (known < most - known && matches(2 * known)) known = 2 * known + 1;
     return partition_index(known, known < most - known ? 2 * known : most, matches);
@@ -164,7 +170,14 @@ struct write_matches_job_t {
   void on_gpu(context_t& context) {
     const kernel_t kernel = kernel_for<write_matches_job_t>(context);
     const std::int64_t work = std::max(left_count.bound(), capacity);
-    launch_job(kernel, tuning::one_wave(kernel, work, group, sizeof(listed_rows_t)), *this, context.stream());
+    shape_t shape = tuning::one_wave(kernel, work, group, sizeof(listed_rows_t));
+    if (left_count.place() == nullptr) {
+      const tuning::join_t& join = tuned<tuning::join_t>;
+      shape_t waves = shape;
+      waves.cover_in_waves(kernel, left_count.bound(), join.groups_for_another_wave, join.waves);
+      shape.blocks = std::max(shape.blocks, waves.blocks);
+    }
+    launch_job(kernel, shape, *this, context.stream());
   }
 
   void on_host() {
