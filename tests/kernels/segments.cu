@@ -35,6 +35,7 @@ std::vector<offsets_t> shapes() {
       offsets_of(700, [](int s) { return 31 + s % 3; }),
       offsets_of(40, [](int /*s*/) { return 640; }),
       offsets_of(500, power_law),
+      offsets_of(3'000, [](int s) { return s % 1'000 == 7 ? 200'003 : s % 3 * 64; }),
       offsets_of(90, power_law, 1001),
       offsets_of(2'000'000, [](int s) { return s % 999'999 == 1 ? 7001 : 0; }),
       offsets_of(60'000, [](int s) { return s % 200 == 0 ? 2 : 0; }),
@@ -59,6 +60,8 @@ void on_each_shape(void (*check)(const offsets_t&, context_t&)) {
   if (!on_gpu()) return;
   cramped_context_t cramped(64, 8192);
   on(cramped);
+  standard_context_t narrow({.max_sms = 3});  // Where no shape is a small input.
+  on(narrow);
 }
 
 template <class T, class Offset, class Op>
@@ -116,7 +119,7 @@ void check_rows(int rows, int length, int missing, context_t& context) {
   const auto stored = fill(count, 1, context);
   const count_t given = missing > 0 ? count_at(stored.data(), rows * length) : count_t(count);
   const auto items = to_mem(random_items<T>(rows * length + 1, count), context);
-  const T* const in = items.data() + 1;
+  const auto* const in = reinterpret_cast<const T*>(reinterpret_cast<const char*>(items.data()) + alignof(T));
   const T init = random_items<T>(1, 3).front();
 
   const mem_t<T> totals(rows, context);
@@ -218,6 +221,10 @@ void check_more_than_2_to_31_items(context_t& context) {
   const mem_t<int64_t> sizes(4, context);
   segmented_reduce(bytes.data(), count, offsets.data(), 4, sizes.data(), 0, plus<>{}, context);
   BOOST_TEST(from_mem(sizes) == (offsets_t{5, count - 8, 0, 3}));
+  standard_context_t narrow({.max_sms = 3});  // Its blocks must take several shares each.
+  segmented_reduce(bytes.data(), count, offsets.data(), 4, sizes.data(), 1, plus<>{}, narrow);
+  narrow.synchronize();
+  BOOST_TEST(from_mem(sizes) == (offsets_t{6, count - 7, 1, 4}));
 
   uint8_t* const items = bytes.data();
   segmented_exclusive_scan(items, count, offsets.data(), 4, items, uint8_t{0}, plus<>{}, context);
@@ -409,6 +416,10 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   check_segmented<uint8_t, int64_t, plus<>>(offsets, context);
   for (const int length : {3, 32, 700}) check_rows<affine_t<uint32_t>, int, times_t>(301, length, 5, context);
   check_load_balancing(offsets, context);
+  const offsets_t uneven = offsets_of(300, [](int s) { return s == 100 ? 150'000 : s % 50; }, 3);
+  check_segmented<affine_t<uint32_t>, int, times_t>(uneven, context);
+  check_segmented<uint8_t, int64_t, plus<>>(uneven, context);
+  check_load_balancing(uneven, context);
   check_index_compact(context);
   const auto bytes = fill<uint8_t>(1, 50'000, context);
   BOOST_TEST(compact(bytes.data() + 1, 49'999, bytes.data() + 1, first_byte_below_t{2}, context) == 49'999);

@@ -22,7 +22,7 @@ void reduce_segments(std::string_view name, Input input, const count_t& count, O
           segmented_reduce_job_t<T, Input, decltype(given.offsets), Out, decltype(fold_operator(op))>;
       enter({name, count.bound(),
              bytes_of_pass<Input>(count.bound()) + given.bytes() + bytes_at<Out>(segments.bound())},
-            job_t{{}, input, count, given, out, start_value<T>(init), fold_operator(op)}, context);
+            job_t{input, count, given, out, start_value<T>(init), fold_operator(op)}, context);
     }
   }
 }

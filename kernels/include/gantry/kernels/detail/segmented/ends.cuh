@@ -1,6 +1,6 @@
 #pragma once
 
-// A warp's walk through a stretch, window by window. Items and segments count from the stretch's first.
+// A walk through a stretch, window by window. Items and segments count from the stretch's first.
 
 #include <cstdint>
 
@@ -13,7 +13,8 @@ namespace gantry::detail {
 template <class Visit>
 GANTRY_DEVICE void for_each_window(const stretch_t& stretch, int capacity, Visit visit) {
   int first = 0;
-  int last = capacity - static_cast<int>(stretch.first_item & (warp_size - 1));
+  int last = capacity;
+  if (stretch.items > capacity) last -= static_cast<int>(stretch.first_item & (warp_size - 1));
   for (;; first = last, last += capacity) {
     visit(first, min(last, stretch.items) - first);
     if (last >= stretch.items) return;

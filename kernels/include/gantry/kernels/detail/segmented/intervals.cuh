@@ -6,6 +6,7 @@
 
 #include <gantry/kernels/detail/core/operators.cuh>
 #include <gantry/kernels/detail/core/values.cuh>
+#include <gantry/kernels/detail/warp/neighbours.cuh>
 
 namespace gantry::detail {
 
@@ -35,6 +36,8 @@ struct move_t {
   std::uint64_t out_size;
   Destinations destinations;
 
+  static constexpr int line_items = ceil_div<int>(line_bytes, sizeof(T));
+
   struct fetched_t {
     raw_t<T> item;
     std::uint64_t to;
@@ -47,6 +50,13 @@ struct move_t {
     return {in[from < in_size ? from : 0], from < in_size ? to : out_size};
   }
 
+  /// Asks L2 for the cache line that `fetch` will read from.
+  GANTRY_DEVICE void announce(std::int64_t segment, std::int64_t rank) {
+    const std::uint64_t from = static_cast<std::uint64_t>(sources(segment)) + rank;
+    if (from < in_size) prefetch_line(in + from);
+    if constexpr (reads_memory<Destinations>) prefetch_line(destinations.items + segment);
+  }
+
   GANTRY_HOST_DEVICE void put(const fetched_t& fetched) {
     if (fetched.to < out_size) detail::write(out, fetched.to, fetched.item.value);
   }
@@ -57,10 +67,11 @@ struct move_t {
 };
 
 /// How many items' reads a lane has in flight before it writes any. A compiler must assume that a write
-/// changes what the next call reads, so only a function in two parts, `fetch` and `put`, can have several.
+/// changes what the next call reads, so only a function in parts, `announce`, `fetch` and `put`, can have
+/// several.
 template <class G>
 inline constexpr int fetched_together = 1;
 template <class T, class Sources, class Destinations>
-inline constexpr int fetched_together<move_t<T, Sources, Destinations>> = sizeof(T) <= 16 ? 7 : 1;
+inline constexpr int fetched_together<move_t<T, Sources, Destinations>> = sizeof(T) <= 16 ? 4 : 1;
 
 }  // namespace gantry::detail

@@ -18,6 +18,14 @@ template <class G, class Segments, class SegmentOf>
 GANTRY_DEVICE void visit_items(G& g, Segments& segments, std::int64_t first, int size, SegmentOf segment_of) {
   constexpr int depth = fetched_together<G>;
   if constexpr (depth > 1) {
+    // The whole window is on its way before the first read waits. An odd stride keeps lanes on different
+    // banks.
+    constexpr int stride = (G::line_items - 1) | 1;
+#pragma unroll 1
+    for (int i = lane_id() * stride; i < size; i += warp_size * stride) {
+      const std::int64_t segment = segment_of(i);
+      g.announce(segment, first + i - segments.offset(segment));
+    }
 #pragma unroll 1
     for (int i = lane_id(); i < size; i += depth * warp_size) {
       raw_t<typename G::fetched_t> fetched[depth];
@@ -84,8 +92,8 @@ template <class G, class Offsets>
 struct load_balance_job_t {
   static constexpr bool runs_on_host =
       host_can_call<G, std::int64_t, std::int64_t, std::int64_t> && Offsets::on_host;
-  static constexpr int most_threads = tuning::block_threads(sizeof(int));
-  static constexpr int fewest_blocks = 0;
+  static constexpr int most_threads = tuning::load_balance_threads;
+  static constexpr int fewest_blocks = fetched_together<G> > 1 ? 2 : 0;
 
   G g;
   count_t count;
@@ -96,7 +104,11 @@ struct load_balance_job_t {
     constexpr bool callable = requires(std::int64_t index) { g(index, index, index); };
     static_assert(callable, "gantry: transform_lbs's function must take an index, a segment and a rank");
     if constexpr (callable) {
-      segments_t segments(segmentation, count.read());
+      const std::int64_t items = count.read();
+      const std::int64_t number = segmentation.segments.read();
+      if (number == 0) return;
+      segments_t segments(segmentation.offsets, number, items);
+      if (items <= grid_warps() * warp_size && number <= INT32_MAX) return visit_one(segments);
       const std::int64_t length = clamp_to(ceil_div(segments.work(), grid_warps()), stretch_t::most_work);
       for (std::int64_t index = grid_warp_id(); index * length < segments.work(); index += grid_warps()) {
         visit_stretch(g, segments, segments.stretch(index, length), run_items);
@@ -107,7 +119,8 @@ struct load_balance_job_t {
   void on_gpu(context_t& context) {
     if (count.bound() == 0 || segmentation.segments.bound() == 0) return;
     const kernel_t kernel = kernel_for<load_balance_job_t>(context);
-    const shape_t shape = tuning::load_balance(kernel, work_of(count.bound(), segmentation.segments.bound()));
+    const shape_t shape =
+        tuning::load_balance(kernel, count.bound(), work_of(count.bound(), segmentation.segments.bound()));
     run_items = shape.run;
     launch_job(kernel, shape, *this, context.stream());
   }
@@ -119,6 +132,16 @@ struct load_balance_job_t {
             for (std::int64_t index = first; index < last; ++index) g(index, segment, index - first);
           });
     }
+  }
+
+ private:
+  /// With a thread for each item, a binary search is over sooner than a merge path is found.
+  GANTRY_DEVICE void visit_one(segments_t<Offsets>& segments) {
+    std::int64_t index = grid_warp_id() * warp_size + lane_id();
+    std::int64_t segment = segments.owner_of(index);
+    if (index < segments.begin() || index >= segments.end()) return;
+    std::int64_t rank = index - segments.offset(segment);
+    g(index, segment, rank);
   }
 };
 

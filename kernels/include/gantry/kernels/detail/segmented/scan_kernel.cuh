@@ -6,23 +6,29 @@
 
 #include <gantry/kernels/detail/grid/tiles.cuh>
 #include <gantry/kernels/detail/host/folds.cuh>
+#include <gantry/kernels/detail/scan/head_flags.cuh>
 #include <gantry/kernels/detail/segmented/ends.cuh>
 #include <gantry/kernels/detail/segmented/head_marks.cuh>
 
 namespace gantry::detail {
 
+using warp_marks_t = head_marks_t<warp_size, head_flags_t>;
+
 /// Marks the segments that start among `count` items from `first` on.
 template <class Segments>
-GANTRY_DEVICE void mark_heads(const head_marks_t& marks, Segments& segments, std::int64_t first, int count) {
+GANTRY_DEVICE void mark_heads(const warp_marks_t& marks, Segments& segments, std::int64_t first, int count) {
   // More ends than any tile has items are mostly empty segments, whose run another search then passes.
   constexpr int batch = 4096;
   for (std::int64_t item = first, segment = 0;; segment += batch) {
-    segment = segments.first_reaching(item, segment);
-    const stretch_t stretch{first, segment, count, clamp_to(segments.count() - segment, batch)};
+    segment = segments.template first_reaching<warp_size>(item, segment);
+    // From the item before, so that the ends which the search has left to pass are at 0.
+    const stretch_t stretch{first - 1, segment, count, clamp_to(segments.count() - segment, batch)};
     segment_ends_t ends(segments, stretch);
-    ends.visit_up_to(0, count - 1, [&](int /*segment*/, int end) { marks.mark(end); });
+    ends.visit_up_to(0, count, [&](int /*segment*/, int end) {
+      if (end > 0) marks.mark(end - 1);
+    });
     if (ends.next() < batch) return;
-    item = first + ends.read(batch - 1) + 1;
+    item = first + ends.read(batch - 1);
   }
 }
 
@@ -43,10 +49,14 @@ struct segmented_scan_job_t : tile_engine_t<carry_t<T>, T> {
       segments_t segments(segmentation, count.read());
       typename segmented_scan_job_t::prefixes_t prefixes(this->slots);
       const auto scan_tile = [&](std::int64_t first, warp_tile_t<T>& tile) {
-        const head_marks_t marks;
+        __shared__ warp_marks_t::words_t words[tuning::block_threads(1) / warp_size];
+        const warp_marks_t marks(words[warp_id()]);
+        __syncwarp();
+        marks.clear(lane_id());
+        __syncwarp();
         if (tile.count() > 0) mark_heads(marks, segments, first, tile.count());
         tile.await();
-        scan_segments_of(prefixes, tile, marks.flags_of(tile), init, op);
+        scan_segments_of(prefixes, tile, marks.flags(tile.my_first(), tile.mine()), init, op);
         if (tile.count() > 0) tile.store(out + first);
       };
       this->for_each_tile(prefixes, segments.begin(), segments.end(), scan_tile, input);

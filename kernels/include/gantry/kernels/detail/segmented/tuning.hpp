@@ -9,31 +9,75 @@
 namespace gantry::detail::tuning {
 
 struct segmented_t {
-  /// In each lane's run. Registers limit the warps of a reduce, which leaves room for longer runs, unless
-  /// they are staged through registers too.
-  int pointer_packs = 7;
-  int function_packs = 5;
+  /// A reduce's windows, for each thread. An input that fits in one for each SM gets the longest runs. Any
+  /// other gets two blocks to an SM, and a function gets short runs, which leave L1 to what it reads.
+  int most_run_bytes = 256;
+  int pointer_run = 25;
+  int function_run = 6;
+  int small_block_work = 4096;  ///< With no more for each SM, blocks are half the size.
+  int least_share_bytes = 4096;
+  int slack_bytes = 64 * 1024;  ///< A block folds this much in the time that a merge path costs.
+  /// Up to this many items for each SM, each has a thread that searches for its segment.
+  int searched_items = 1024;
   /// Items and ends differ in cost, so short stretches in several waves are the most even.
   int load_balance_packs = 7;
   int load_balance_tiles_for_another_wave = 4;
-  int load_balance_waves = 4;
+  int load_balance_waves = 6;
   /// A warp's tile of rows of a fixed length, and the longest row that is still given to one warp.
   int rows_tile_bytes = 2048;
   int longest_row_bytes = 48 * 1024;
+  /// Rows that are longer than this, and fewer than that for each SM, are quicker with a block each.
+  int short_row_bytes = 20 * 1024;
+  int few_rows = 8;
   int rows_threads = 128;
   int rows_block_bytes = 32 * 1024;  ///< Long rows get smaller blocks, so that an SM still has several.
   int rows_bank_conflicts = 4;       ///< Up to this many ways, they are hidden behind the loads.
 };
 
-/// One wave, since each block both searches for its stretch and looks back. A small input gets shorter runs,
-/// and so more warps.
-inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, const staging_t& staging,
+/// The most threads in a block that folds windows.
+__host__ __device__ constexpr int window_threads(int item_bytes) {
+  return block_threads(item_bytes) * (item_bytes <= 64 ? 2 : 1);
+}
+
+/// Loads in flight for each thread, while a window is staged through registers.
+__host__ __device__ constexpr int window_depth(int item_bytes, int load_items) {
+  const int depth = 96 / (item_bytes * load_items);
+  return depth > 6 ? 6 : depth + static_cast<int>(depth == 0);
+}
+
+/// Its head flags, and one more, fill a word.
+inline constexpr int most_window_run = 31;
+
+/// One wave of blocks whose threads are a power of two.
+inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int item_bytes,
                                 bool from_pointer) {
   const segmented_t& tuning = tuned<segmented_t>;
-  shape_t shape = streamed(kernel, 8 * work / kernel.limits().sms, staging,
-                           from_pointer ? tuning.pointer_packs : tuning.function_packs);
-  shape.cover(kernel, work, shape.resident_blocks(kernel));
+  const int sms = kernel.limits().sms;
+  const int most = 2 * block_threads(1);
+  const int fitting =
+      fit_threads(kernel, work > std::int64_t{sms} * tuning.small_block_work ? most : most / 2,
+                  item_bytes + tile_slack / 32);
+  shape_t shape{.threads = static_cast<int>(std::bit_floor<unsigned>(fitting))};
+  const auto room = static_cast<int>(kernel.max_shared_bytes() - tile_slack) / shape.threads;
+  shape.run = std::clamp(std::min(tuning.most_run_bytes, room) / item_bytes, 1, most_window_run);
+  const bool fills_card = work > std::int64_t{sms} * shape.tile_items();
+  if (fills_card) {
+    // Two windows must fit beside what else their blocks have in shared memory.
+    const auto half = static_cast<int>(kernel.limits().shared_per_sm * 7 / 16) / shape.threads / item_bytes;
+    shape.run =
+        std::clamp(std::min(half, from_pointer ? tuning.pointer_run : tuning.function_run), 1, shape.run);
+  }
+  shape.shared_bytes = std::size_t{1} * shape.tile_items() * item_bytes + tile_slack;
+  const int wave = shape.resident_blocks(kernel);
+  const std::int64_t shares = ceil_div(work, std::max(tuning.least_share_bytes / item_bytes, 1));
+  shape.blocks = fills_card ? wave : static_cast<int>(clamp(shares, 1, std::min(sms, wave)));
   return shape;
+}
+
+/// Whether rows of one length go to warps whole.
+inline bool suits_warps(const limits_t& limits, std::int64_t length, std::int64_t rows, int item_bytes) {
+  const segmented_t& tuning = tuned<segmented_t>;
+  return length <= tuning.short_row_bytes / item_bytes || rows >= tuning.few_rows * limits.sms;
 }
 
 /// How a warp's tile of rows is shared among its lanes.
@@ -64,8 +108,16 @@ inline rows_layout_t rows_layout(const limits_t& limits, int length, std::int64_
   return layout;
 }
 
-inline shape_t load_balance(const kernel_t& kernel, std::int64_t work) {
+/// For a small input: few, large blocks may start early.
+inline constexpr int load_balance_threads = 512;
+
+inline shape_t load_balance(const kernel_t& kernel, std::int64_t items, std::int64_t work) {
   const segmented_t& tuning = tuned<segmented_t>;
+  if (items <= std::int64_t{tuning.searched_items} * kernel.limits().sms && work <= INT32_MAX) {
+    shape_t each{.threads = fit_threads(kernel, load_balance_threads), .run = 1};
+    each.cover(kernel, items);
+    if (each.blocks == each.tiles) return each;
+  }
   shape_t shape = streamed(kernel, work, staging<int>(), tuning.load_balance_packs);
   shape.cover_in_waves(kernel, work, tuning.load_balance_tiles_for_another_wave, tuning.load_balance_waves);
   return shape;
