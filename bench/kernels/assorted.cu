@@ -1,0 +1,134 @@
+// Inputs unlike those of the other cases, on which Gantry has lost to CUB: mixed widths, skewed keys
+// and ragged segments, at sizes about that of L2.
+
+#include <cub/device/device_histogram.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_transform.cuh>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "kernels/contest.hpp"
+#include "kernels/data.cuh"
+
+namespace gantry::bench {
+namespace {
+
+using plus_t = cuda::std::plus<>;
+using std::int64_t, std::uint8_t;
+
+/// Each side writes `count` results to the pointer that it is given.
+template <class T>
+void compare(case_t& c, std::size_t floor_bytes, int count, auto gantry, auto cub) {
+  context_t& context = shared_context();
+  const mem_t<T> ours(count, context);
+  const mem_t<T> theirs(count, context);
+  contest_t{floor_bytes, ours.data(), sizeof(T) * count,
+            [&] { return agree(ours.data(), theirs.data(), count, context); }}
+      .run(
+          c, {}, [&](context_t& on) { gantry(ours.data(), on); },
+          with_scratch([&](void* scratch, std::size_t& bytes) {
+            return cub(scratch, bytes, theirs.data(), context.stream());
+          }));
+}
+
+/// From 0 to below `limit`, by Zipf's law.
+int zipf(std::mt19937& random, int limit) {
+  return static_cast<int>(std::pow(limit, std::generate_canonical<double, 32>(random))) - 1;
+}
+
+struct triple_t {
+  __device__ int64_t operator()(uint8_t item) const { return int64_t{3} * item; }
+};
+
+void widening_transform(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 9;
+  const auto in = random_mem<uint8_t>(count, shared_context());
+  compare<int64_t>(
+      c, floor_bytes, count,
+      [&](int64_t* out, context_t& on) { gantry::transform(in.data(), count, out, triple_t{}, on); },
+      [&](const void* scratch, std::size_t& /*bytes*/, int64_t* out, cudaStream_t stream) {
+        if (scratch == nullptr) return cudaSuccess;
+        return cub::DeviceTransform::Transform(in.data(), out, count,
+                                               cuda::proclaim_copyable_arguments(triple_t{}), stream);
+      });
+}
+
+void scan_by_narrow_keys(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 17;
+  std::mt19937 random(1);
+  std::vector<uint8_t> runs;
+  for (uint8_t key = 0; std::ssize(runs) < count; ++key) runs.resize(runs.size() + 1 + zipf(random, 64), key);
+  const auto keys = to_mem(runs, shared_context());
+  const auto values = random_mem<int64_t>(count, shared_context());
+  compare<int64_t>(
+      c, floor_bytes, count,
+      [&](int64_t* out, context_t& on) {
+        inclusive_scan_by_key(keys.data(), values.data(), count, out, plus_t{}, on);
+      },
+      [&](void* scratch, std::size_t& bytes, int64_t* out, cudaStream_t stream) {
+        return cub::DeviceScan::InclusiveSumByKey(scratch, bytes, keys.data(), values.data(), out, count,
+                                                  cuda::std::equal_to<>{}, stream);
+      });
+}
+
+template <int bins>
+void skewed_histogram(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 4;
+  std::mt19937 random(1);
+  std::vector<int> samples(count);
+  std::ranges::generate(samples, [&] { return zipf(random, bins); });
+  const auto in = to_mem(samples, shared_context());
+  compare<int>(
+      c, floor_bytes, bins,
+      [&](int* out, context_t& on) { histogram(in.data(), count, out, bins, 0, bins, on); },
+      [&](void* scratch, std::size_t& bytes, int* out, cudaStream_t stream) {
+        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.data(), out, bins + 1, 0, bins, count,
+                                                   stream);
+      });
+}
+
+/// Lengths are exponentially distributed.
+template <class Item, class Sum, int mean_length>
+void ragged_reduce(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / static_cast<int>(sizeof(Item));
+  std::mt19937 random(1);
+  std::exponential_distribution<double> length(1.0 / mean_length);
+  std::vector<int> bounds{0};
+  while (bounds.back() < count)
+    bounds.push_back(std::min(bounds.back() + static_cast<int>(length(random)), count));
+  const int segments = static_cast<int>(bounds.size()) - 1;
+  const auto offsets = to_mem(bounds, shared_context());
+  const auto in = random_mem<Item>(count, shared_context());
+  compare<Sum>(
+      c, floor_bytes, segments,
+      [&](Sum* out, context_t& on) {
+        segmented_reduce(in.data(), count, offsets.data(), segments, out, Sum{}, plus_t{}, on);
+      },
+      [&](void* scratch, std::size_t& bytes, Sum* out, cudaStream_t stream) {
+        return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out, segments, offsets.data(),
+                                               offsets.data() + 1, stream);
+      });
+}
+
+const registrar_t cases([] {
+  using named_t = std::pair<const char*, void (*)(case_t&, int)>;
+  for (const auto& [name, body] : {named_t{"transform/u8-i64", widening_transform},
+                                   {"scan_by_key/u8-i64", scan_by_narrow_keys},
+                                   {"histogram/zipf-20000", skewed_histogram<20'000>},
+                                   {"histogram/zipf-100000", skewed_histogram<100'000>},
+                                   {"segmented_reduce/i64/300", ragged_reduce<int64_t, int64_t, 300>},
+                                   {"segmented_reduce/i64/5000", ragged_reduce<int64_t, int64_t, 5'000>},
+                                   {"segmented_reduce/u8-i32/3000", ragged_reduce<uint8_t, int, 3'000>}}) {
+    for (const int megabytes : {2, 11, 47}) {
+      add_case(name_of("assorted/", name, "/", megabytes, "MB"),
+               [=, body = body](case_t& c) { body(c, megabytes * 1'000'003); });
+    }
+  }
+});
+
+}  // namespace
+}  // namespace gantry::bench
