@@ -6,7 +6,7 @@
 #include <random>
 
 #include <gantry/alloc.hpp>
-#include <gantry/kernels/top_k.cuh>
+#include <gantry/sort.cuh>
 
 #include "example.hpp"
 

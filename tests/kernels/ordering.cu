@@ -114,6 +114,17 @@ void check_flat_top(const problem_t<float>& p, int k, context_t& context) {
   });
 }
 
+/// One method of `top_k`, with a tuning of the test's choice, and without compiling the others.
+template <class Key>
+void by_sampling(auto input, int count, int k, Key* values, auto indices, auto compare, context_t& context,
+                 const detail::tuning::sampling_t& sampling = {}) {
+  const auto order = detail::ordering<Key>(compare);
+  using call_t = detail::selection_t<Key, std::remove_const_t<decltype(order)>, detail::fixed_offsets_t,
+                                     detail::winners_t<Key*, decltype(indices)>>;
+  const call_t call{count, {{count}, 1}, {values, indices, k}, order};
+  BOOST_TEST(detail::top_k_by_sampling(input, call, context, sampling));
+}
+
 /// Counts how often it is asked for each index.
 struct counted_card_t {
   static constexpr bool runs_on_host = true;
@@ -148,6 +159,7 @@ std::vector<offsets_t> ragged_shapes() {
           around_powers_of_two(8),
           around_powers_of_two(13, 1'001),
           around_powers_of_two(15, 3),
+          offsets_of(600, [](int s) { return s * 7 % 600; }),
           power_law(700, 11),
           power_law(3'000, 12),
           offsets_of(20'000, [](int s) { return s % 7'000 == 1 ? 700 : s % 3; }),
@@ -223,7 +235,7 @@ BOOST_AUTO_TEST_CASE(top_k_is_the_start_of_a_stable_sort) {
       const auto p = floats({0, count}, kind);
       BOOST_TEST_INFO_SCOPE("keys of kind " << static_cast<int>(kind));
       on_every_context([&](context_t& context) {
-        for (const int k : {0, 1, 100, 300, 5'000}) check_flat_top(p, k, context);
+        for (const int k : {0, 1, 100, 200, 300, 5'000}) check_flat_top(p, k, context);
       });
     }
   }
@@ -233,8 +245,46 @@ BOOST_AUTO_TEST_CASE(a_large_k_of_a_long_input, *gpu_only()) {
   caching_context_t context;
   for (const keys_t kind : {keys_t::any_bits, keys_t::ties, keys_t::ascending}) {
     const auto p = floats({0, 2'200'013}, kind);
-    for (const int k : {100, 513, 10'000}) check_flat_top(p, k, context);
+    for (const int k : {100, 513, 10'000, 100'000, 140'000}) check_flat_top(p, k, context);
   }
+}
+
+BOOST_AUTO_TEST_CASE(an_unlucky_sample_costs_only_time, *gpu_only()) {
+  using sampling_t = detail::tuning::sampling_t;
+  caching_context_t context;
+  // A threshold that is too high, a list that overflows, slices that overflow, and too few splitters.
+  for (const sampling_t& sampling :
+       {sampling_t{.margin = -5}, sampling_t{.list_per_k = 0},
+        sampling_t{.slice_items = 3'000, .slice_capacity = 512}, sampling_t{.splitter_samples = 1}}) {
+    for (const keys_t kind : all_keys) {
+      const auto p = floats({0, 100'003}, kind);
+      check_top(p, 77.5F, 9'000, context, [&](float* keys, float* values, int* indices) {
+        by_sampling(detail::read_from(keys), p.count(), 9'000, values, indices, greater, context, sampling);
+      });
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_large_k_of_computed_keys_and_a_comparator, *gpu_only()) {
+  caching_context_t context;
+  constexpr int k = 2'000;
+  const auto p = deck({0, 70'001});
+  const auto calls = fill(0, p.count() + 1, context);
+  const auto select = [&](card_t* keys, card_t* values, int* indices, bool cheats = false) {
+    by_sampling(detail::call_with_index(counted_card_t{keys, calls.data()}), p.count(), k, values, indices,
+                by_rank_t{calls.data() + p.count(), cheats}, context);
+  };
+  check_top(p, card_t(-1, -1), k, context, select);
+
+  const mem_t<card_t> values(k, context);
+  const auto indices = fill(-2, k, context);
+  select(to_mem(p.keys, context).data(), values.data(), indices.data(), /*cheats=*/true);
+  const auto [least, most] = std::ranges::minmax(from_mem(indices));
+  BOOST_TEST(least >= -1);
+  BOOST_TEST(most < p.count());
+  std::vector twice(p.count(), 2);
+  twice.push_back(0);
+  BOOST_TEST(first_difference(from_mem(calls), twice) == -1);
 }
 
 BOOST_AUTO_TEST_CASE(top_k_of_segments_of_every_shape) {
@@ -429,7 +479,8 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
     check_keys(p, offsets.data(), context);
     for (const int k : {6, 300}) check_top_floats(p, offsets.data(), k, context);
   }
-  check_flat_top(floats({0, 30'001}, keys_t::hill), 100, context);
+  for (const int k : {100, 700}) check_flat_top(floats({0, 70'001}, keys_t::hill), k, context);
+  check_top_floats(floats(rows_of(300, 700), keys_t::ties), fixed_length(700), 40, context);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -7,10 +7,13 @@
 #include <type_traits>
 
 #include <gantry/kernels/detail/segmented_sort/entries.cuh>
+#include <gantry/kernels/detail/segmented_sort/predicated.cuh>
 #include <gantry/kernels/detail/sort/network.cuh>
 #include <gantry/kernels/detail/warp/collectives.cuh>
 
 namespace gantry::detail {
+
+inline constexpr int log_warp_size = 5;
 
 /// Whether a condition holds in any lane. Behind a branch on that, the compiler needs no second form of each
 /// shuffle, for a warp that has diverged.
@@ -31,12 +34,9 @@ GANTRY_DEVICE T shuffle_xor(const T& item, int mask) {
 
 /// The first of two entries if `first`, and otherwise the second.
 template <class Entry, class Order>
-GANTRY_DEVICE Entry one_of_two(const Entry& mine, const Entry& other, bool first, Order& order) {
-  if constexpr (std::is_same_v<Entry, std::uint32_t>) {
-    return first ? min(mine, other) : max(mine, other);
-  } else {
-    return choose(order(other, mine) == first, other, mine);
-  }
+GANTRY_DEVICE Entry one_of_two(Entry mine, const Entry& other, bool first, Order& order) {
+  assign_if(order(other, mine) == first, mine, other);
+  return mine;
 }
 
 template <class Entry, class Order>
@@ -46,7 +46,7 @@ GANTRY_DEVICE void put_in_order(Entry& a, Entry& b, Order& order) {
   } else {
     const bool swaps = order(b, a);
     const Entry first = choose(swaps, b, a);
-    b = choose(swaps, a, b);
+    assign_if(swaps, b, a);
     a = first;
   }
 }

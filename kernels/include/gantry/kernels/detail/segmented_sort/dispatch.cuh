@@ -67,11 +67,12 @@ class segmented_sort_t {
   std::int64_t longest() const { return job_.segmentation.longest(items()); }
 
   void launch_short() {
-    const std::int64_t blocks =
-        std::int64_t{tuned<tuning::segmented_sort_t>.short_blocks_per_sm} * kernel_.limits().sms;
+    const auto& tuning = tuned<tuning::segmented_sort_t>;
+    const std::int64_t blocks = std::int64_t{tuning.short_blocks_per_sm} * kernel_.limits().sms;
     // A batch of fewer items than a block holds would leave its threads idle, and gain nothing.
     const std::int64_t filling = segments() * (shape_.tile_items() / 4) / items();
-    job_.batch = static_cast<int>(clamp(std::max(segments() / blocks, filling), 1, shape_.threads));
+    job_.batch = static_cast<int>(clamp(std::max(segments() / blocks, filling), 1,
+                                        std::int64_t{tuning.segments_per_thread} * shape_.threads));
     // Blocks also copy the items outside all segments.
     const std::int64_t copying = job_.alone ? 0 : std::min(items() / shape_.tile_items(), blocks);
     shape_.cover(kernel_, std::max(ceil_div(segments(), job_.batch), copying) * shape_.tile_items());

@@ -7,6 +7,7 @@
 //   key_of_rank(rank)                 some key that has it
 //   precedes(a, i, b, j)              whether rank `a` at place `i` goes before `b` at `j`; `a` loses a tie
 //   entry(key, place)                 a place is below 2^31 - 1
+//   bound(rank, place)                an entry that only keys up to that rank and place reach
 //   key_of, rank_of, place_of         the parts of an entry
 //   operator()(a, b)                  whether entry `a` goes before entry `b`
 //   padding()                         an entry after all others, which no comparator sees
@@ -54,6 +55,7 @@ struct entry_order_t {
 
   GANTRY_DEVICE static rank_t rank(const Key& key) { return to_words(key); }
   GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t place) { return {rank(key), place}; }
+  GANTRY_DEVICE static entry_t bound(const rank_t& rank, std::uint32_t place) { return {rank, place}; }
   GANTRY_DEVICE static entry_t padding() { return {{}, no_place}; }
   GANTRY_DEVICE static pack_t<Key> filler() { return {}; }
   GANTRY_DEVICE static Key key_of(const entry_t& entry) { return entry.key.get(); }
@@ -99,7 +101,7 @@ struct number_order_t {
 };
 
 /// For numbers under `less` or `greater`, an entry compares as one long integer: the key's rank, and then a
-/// tag of its place and of whether it was a negative zero.
+/// tag of its place and of its sign bit, which a zero's rank lacks.
 template <radix_key Key, bool descending>
 struct entry_order_t<Key, radix_order_t<Key, descending>> : number_order_t<Key, descending> {
   using base_t = number_order_t<Key, descending>;
@@ -114,11 +116,17 @@ struct entry_order_t<Key, radix_order_t<Key, descending>> : number_order_t<Key, 
   };
 
   GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t place) {
-    return joined(rank(key), 2 * place + bits_t::is_minus_zero(key));
+    return entry_of_rank(rank(key), place, bits_t::sign_bit(key));
+  }
+  GANTRY_DEVICE static entry_t entry_of_rank(rank_t rank, std::uint32_t place, std::uint32_t sign_bit) {
+    return joined(rank, 2 * place + sign_bit);
+  }
+  GANTRY_DEVICE static entry_t bound(rank_t rank, std::uint32_t place = INT32_MAX - 1) {
+    return entry_of_rank(rank, place, 1);
   }
   GANTRY_DEVICE static entry_t padding() { return joined(~rank_t{0}, UINT32_MAX); }
   GANTRY_DEVICE static Key key_of(const entry_t& entry) {
-    return bits_t::key_of(floating_number<Key> && (entry.tag & 1) != 0 ? bits_t::minus_zero() : rank_of(entry));
+    return bits_t::key_of(rank_of(entry), entry.tag & 1);
   }
   GANTRY_DEVICE static rank_t rank_of(const entry_t& entry) {
     return static_cast<rank_t>(std::uint64_t{entry.rank[rank_words - 1]} << 32 | entry.rank[0]);
@@ -147,7 +155,9 @@ template <class Key, bool descending>
 struct word_order_t : number_order_t<Key, descending> {
   using entry_t = radix_word_t<Key>;
 
-  GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t /*place*/) { return word_order_t::rank(key); }
+  GANTRY_DEVICE static entry_t entry(const Key& key, std::uint32_t /*place*/) {
+    return word_order_t::rank(key);
+  }
   GANTRY_DEVICE static entry_t padding() { return ~entry_t{0}; }
   GANTRY_DEVICE static Key key_of(entry_t entry) { return word_order_t::key_of_rank(entry); }
   GANTRY_DEVICE bool operator()(entry_t a, entry_t b) const { return a < b; }

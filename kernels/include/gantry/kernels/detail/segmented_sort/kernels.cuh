@@ -1,8 +1,7 @@
 #pragma once
 
-// Segments are binned by length on the device, in powers of two. The first kernel sorts those that fit a
-// warp, and lists the others. The second sorts those that fit a block. The longest are left to the plain
-// sort.
+// The first kernel sorts the segments that fit a warp, and lists the others by length, in powers of two. The
+// second sorts those that fit a block. The longest are left to the plain sort.
 
 #include <cstddef>
 #include <cstdint>
@@ -52,14 +51,14 @@ struct short_sort_job_t {
   using sorter_t = group_sort_t<run_items, Key, Value, Compare>;
   static constexpr int most_threads = tuning::short_sort_threads;
   static constexpr int fewest_blocks = sizeof(typename sorter_t::entry_t) <= 8 && sizeof(Value) <= 4 ? 4 : 2;
-  /// A batch has a segment for each thread at most, and as many more pieces of long ones.
+  /// Each thread bins a segment at a time, and there are no more pieces of long ones than threads.
   static constexpr std::size_t thread_bytes = sorter_t::thread_bytes + 2 * sizeof(span_t);
 
   sorter_t sorter;
   count_t count;
   segmentation_t<Offsets> segmentation;
   bool alone = false;
-  int batch = 0;  ///< The segments that a block bins at a time.
+  int batch = 0;  ///< The segments that a block takes at a time.
   sort_lists_t lists{};
   rows_t<Key, Value> spare{};  ///< For `alone`.
 
@@ -70,21 +69,21 @@ struct short_sort_job_t {
     if (is_disordered(segments.count())) return copy(0, items);
     for (std::int64_t first = std::int64_t{blockIdx.x} * batch; first < segments.count();
          first += std::int64_t{gridDim.x} * batch) {
-      const bool has_one = thread() < min(segments.count() - first, std::int64_t{batch});
-      const interval_t mine = has_one ? segments.interval(first + thread()) : interval_t{};
-      const bool any_longer = bin(mine);
-      const auto& shared = block_shared<shared_t>();
-      sorter.sort_classes(
-          top_class(), 0, thread(), threads(), [&](int c) { return shared.counts[c]; },
-          [&](int c, int i) { return spans()[shared.starts[c] + i]; });
-      __syncthreads();
-      if (alone && any_longer) merge_long_ones(segments, first);
+      __syncthreads();  // It tells the compiler that warps are whole, which halves the code of their
+                        // shuffles.
+      const auto size = static_cast<int>(min(segments.count() - first, std::int64_t{batch}));
+      if (__syncthreads_or(static_cast<int>(sort_short_ones(segments, first, size))) == 0) continue;
+#pragma unroll 1
+      for (int done = 0; done < size; done += threads())
+        take_longer_ones(segments, first + done, min(size - done, threads()));
     }
+    if (segments.end() - segments.begin() == items) return;
     copy(0, segments.begin());
     copy(segments.end(), items);
   }
 
  private:
+  static constexpr int warp_items = warp_size * run_items;
   static constexpr int classes = std::bit_width(1U * most_threads);
   struct shared_t {
     int counts[classes];
@@ -98,8 +97,7 @@ struct short_sort_job_t {
   GANTRY_DEVICE static span_t* spans() {
     return reinterpret_cast<span_t*>(dynamic_shared() + threads() * sorter_t::thread_bytes);
   }
-  GANTRY_DEVICE int top_class() const { return alone ? __ffs(threads()) - 1 : 5; }
-  GANTRY_DEVICE int longest() const { return run_items << top_class(); }
+  GANTRY_DEVICE static int tile_items() { return threads() * run_items; }
 
   GANTRY_DEVICE bool is_disordered(std::int64_t segments) {
     if constexpr (is_fixed<Offsets>) {
@@ -120,49 +118,81 @@ struct short_sort_job_t {
       copy_row(sorter.out, i, sorter.in, i);
   }
 
-  /// Orders the block's segments by class in `spans()`. One that is too long goes there in pieces, or to the
-  /// lists. Returns whether there was any such.
-  GANTRY_DEVICE bool bin(const interval_t& mine) const {
-    auto& shared = block_shared<shared_t>();
-    if (thread() < classes) shared.counts[thread()] = 0;
-    if (thread() < sort_lists_t::bins) shared.listed[thread()] = 0;
-    __syncthreads();
-    const bool longer = mine.size > longest();
-    const bool listed = longer && !alone;
-    const int size = clamp_to(mine.size, longest());
-    const int pieces =
-        longer && alone ? ceil_div(static_cast<int>(mine.size), size) : static_cast<int>(size > 0 && !longer);
-    const int c = sorter_t::class_of(size);
-    const int list = mine.size > lists.longest_middle ? sort_lists_t::long_bin : 64 - __clzll(mine.size - 1);
-    int nth = 0;
-    if (pieces > 0) nth = atomicAdd(shared.counts + c, pieces);
-    if (listed) nth = atomicAdd(shared.listed + list, 1);
-    const bool any_longer = __syncthreads_or(static_cast<int>(longer)) != 0;
-
-    if (thread() < sort_lists_t::bins && shared.listed[thread()] > 0)
-      shared.list_starts[thread()] = atomicAdd(lists.counts + thread(), shared.listed[thread()]);
-    int start = 0;
-#pragma unroll
-    for (int below = 0; below < classes; ++below) {
-      if (thread() == below) shared.starts[below] = start;
-      if (below == c && pieces > 0) nth += start;
-      start += shared.counts[below];
+  /// Each warp sorts its share of `size` segments, but for those that are too long. Returns whether it met
+  /// any.
+  GANTRY_DEVICE bool sort_short_ones(segments_t<Offsets>& segments, std::int64_t first, int size) {
+    const int share = ((size - 1) >> (__ffs(block_warps()) - 1)) + 1;
+    const int end = min(size, (warp_id() + 1) * share);
+    bool met_longer = false;
+#pragma unroll 1
+    for (int next = warp_id() * share; any_lane(next < end);) {
+      const interval_t mine = segments.interval(first + min(next + lane_id(), end - 1));
+      const int rows = next + lane_id() < end ? clamp_to(mine.size, warp_items + 1) : warp_items + 1;
+      const int longer = leading_lanes(rows > warp_items);
+      met_longer |= longer > 0;
+      next += longer > 0 ? longer : sorter.sort_neighbours(detail::shuffle(mine.first, 0), rows);
     }
-    for (int piece = 0; piece < pieces; ++piece)
-      spans()[nth + piece] = span_t::of(mine.first + piece * size, clamp_to(mine.size - piece * size, size));
-    __syncthreads();
-    if (listed && list == sort_lists_t::long_bin) {
-      lists.longs[shared.list_starts[list] + nth] = {mine.first, mine.size};
-    } else if (listed) {
-      lists.span(list, shared.list_starts[list] + nth) = span_t::of(mine.first, static_cast<int>(mine.size));
-    }
-    return any_longer;
+    return met_longer;
   }
 
-  GANTRY_DEVICE void merge_long_ones(segments_t<Offsets>& segments, std::int64_t first) {
-    for (std::int64_t s = first; s < min(first + batch, segments.count()); ++s) {
-      const interval_t rows = segments.interval(s);
-      if (rows.size > longest()) merge_in_block(sorter.out, spare, rows, longest(), sorter.order);
+  /// Lists, or if it is `alone` sorts, those of up to a block's threads of segments that do not fit a warp.
+  GANTRY_DEVICE void take_longer_ones(segments_t<Offsets>& segments, std::int64_t first, int size) {
+    auto& shared = block_shared<shared_t>();
+    interval_t mine = thread() < size ? segments.interval(first + thread()) : interval_t{};
+    if (mine.size <= warp_items) mine.size = 0;
+    if (thread() < classes) shared.counts[thread()] = 0;
+    if (thread() < sort_lists_t::bins) shared.listed[thread()] = 0;
+    const bool any_pieces = __syncthreads_or(static_cast<int>(mine.size > tile_items())) != 0;
+    if (alone) {
+      bin(mine);
+      sorter.sort_classes(
+          __ffs(threads()) - 1, thread(), threads(), [&](int c) { return shared.counts[c]; },
+          [&](int c, int i) { return spans()[shared.starts[c] + i]; });
+    } else {
+      list(mine);
+    }
+    __syncthreads();
+    if (!alone || !any_pieces) return;
+    for (int s = 0; s < size; ++s) {
+      const interval_t rows = segments.interval(first + s);
+      if (rows.size > tile_items()) merge_in_block(sorter.out, spare, rows, tile_items(), sorter.order);
+    }
+  }
+
+  /// Orders the threads' segments by class in `spans()`. One that is too long for the block goes in pieces.
+  GANTRY_DEVICE static void bin(const interval_t& mine) {
+    auto& shared = block_shared<shared_t>();
+    const auto size = static_cast<int>(mine.size);
+    const int pieces = (size + tile_items() - 1) >> (__ffs(tile_items()) - 1);
+    const int c = sorter_t::class_of(min(max(size, 1), tile_items()));
+    int nth = pieces > 0 ? atomicAdd(shared.counts + c, pieces) : 0;
+    __syncthreads();
+    int start = 0;
+#pragma unroll
+    for (int below = log_warp_size; below < classes; ++below) {
+      if (thread() == below) shared.starts[below] = start;
+      if (below == c) nth += start;
+      start += shared.counts[below];
+    }
+#pragma unroll 1
+    for (int done = 0; done < size; done += tile_items())
+      spans()[nth++] = span_t::of(mine.first + done, min(size - done, tile_items()));
+    __syncthreads();
+  }
+
+  GANTRY_DEVICE void list(const interval_t& mine) const {
+    auto& shared = block_shared<shared_t>();
+    const int bin = mine.size > lists.longest_middle ? sort_lists_t::long_bin : 64 - __clzll(mine.size - 1);
+    const int nth = mine.size > 0 ? atomicAdd(shared.listed + bin, 1) : 0;
+    __syncthreads();
+    if (thread() < sort_lists_t::bins && shared.listed[thread()] > 0)
+      shared.list_starts[thread()] = atomicAdd(lists.counts + thread(), shared.listed[thread()]);
+    __syncthreads();
+    if (mine.size == 0) return;
+    if (bin == sort_lists_t::long_bin) {
+      lists.longs[shared.list_starts[bin] + nth] = {mine.first, mine.size};
+    } else {
+      lists.span(bin, shared.list_starts[bin] + nth) = span_t::of(mine.first, static_cast<int>(mine.size));
     }
   }
 };
@@ -187,8 +217,8 @@ struct middle_sort_job_t {
     const unsigned long long counts = lists.counts[lane_id() % sort_lists_t::bins];
     if (!any_lane(counts != 0 && lane_id() % sort_lists_t::bins >= sort_lists_t::first_bin)) return;
     sorter.sort_classes(
-        __ffs(threads) - 1, sort_lists_t::first_bin - shift, grid_warp_id() * warp_size + lane_id(),
-        static_cast<int>(gridDim.x) * threads, [&](int c) { return detail::shuffle(counts, c + shift); },
+        __ffs(threads) - 1, grid_warp_id() * warp_size + lane_id(), static_cast<int>(gridDim.x) * threads,
+        [&](int c) { return detail::shuffle(counts, c + shift); },
         [&](int c, std::int64_t i) { return lists.span(c + shift, i); });
   }
 };

@@ -6,6 +6,7 @@
 
 #include <gantry/kernels/detail/core/inputs.cuh>
 #include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
+#include <gantry/kernels/detail/warp/sweep.cuh>
 
 namespace gantry::detail {
 
@@ -18,115 +19,105 @@ GANTRY_DEVICE T* settled(T* address) {
   return address;
 }
 
-/// A thread's keys of a tile, which lie a stride apart. Numbers are filled up with the last key of their
-/// order, and then need no test of which are real.
+/// The places of a thread's keys in a tile. They are packs of `2^log_pack` neighbours, which start at
+/// `first`, `first + 2^log_stride`, ..., as far as they are below `end`, and `capacity` at most.
+template <int capacity>
+struct stripe_t {
+  int first = 0;
+  int log_stride = 0;
+  int log_pack = 0;
+  int size = 0;
+
+  stripe_t() = default;
+  GANTRY_DEVICE stripe_t(int first, int log_stride, int end, int log_pack = 0)  // NOLINT(*-shadow)
+      : first(first), log_stride(log_stride), log_pack(log_pack), size(slots_before(end)) {}
+
+  GANTRY_DEVICE int place(int slot) const {
+    return first + (slot >> log_pack << log_stride) + (slot & ((1 << log_pack) - 1));
+  }
+
+  GANTRY_DEVICE int slots_before(int end) const {
+    const int places = max(end - first, 0);
+    return min((places >> log_stride << log_pack) + min(places & ((1 << log_stride) - 1), 1 << log_pack),
+               capacity);
+  }
+};
+
+/// A stripe's keys. Numbers are filled up with the last key of their order, and then need no test of which
+/// are real.
 template <class Order, int capacity>
-class striped_keys_t {
- public:
+struct striped_keys_t {
   using key_t = typename Order::key_t;
-  using rank_t = typename Order::rank_t;
-  using entry_t = typename Order::entry_t;
   static constexpr int log_capacity = std::countr_zero(1U * capacity);
 
-  /// Takes the keys at `place`, `place + 2^log_stride`, ... below `end`, where places count from `first`. The
-  /// whole warp calls it.
+  stripe_t<capacity> stripe;
+  pack_t<key_t> keys[capacity];
+
+  /// Places count from `origin`. The whole warp calls it. Packs are single keys, or those of the input.
   template <bool mostly_full = true, class Input>
-  GANTRY_DEVICE void load(Input& input, std::int64_t first, int place, int log_stride, int end) {
-    place_ = place;
-    log_stride_ = log_stride;
-    size_ = slots_before(end);
-    const auto reader = reader_at(input, first + place, 1 << log_stride);
-    // With no branch among them, a function's loads overlap.
-    if (mostly_full && !any_lane(size_ < capacity)) {
+  GANTRY_DEVICE void load(Input& input, std::int64_t origin, const stripe_t<capacity>& places) {
+    stripe = places;
+    auto next = reader_at(input, origin + stripe.first);
+    if constexpr (mostly_full) {
+      // With no branch among them, a function's loads overlap.
+      if (!any_lane(stripe.size < capacity)) {
+        if constexpr (is_stored<Input> && Input::packs) {
+          if (any_lane(stripe.log_pack > 0))
+            return load_packs(Input{settled(input.items + origin + stripe.first)});
+        }
 #pragma unroll
-      for (int i = 0; i < capacity; ++i) keys_[i] = to_words(reader(i));
-    } else {
-#pragma unroll
-      for (int i = 0; i < capacity; ++i) {
-        keys_[i] = Order::filler();
-        if (i < size_) keys_[i] = to_words(reader(i));
+        for (int i = 0; i < capacity; ++i) keys[i] = next(true, 1 << stripe.log_stride);
+        return;
       }
     }
-  }
-
-  /// A bit for each real key.
-  GANTRY_DEVICE unsigned slots() const { return (1U << size_) - 1; }
-
-  GANTRY_DEVICE key_t key(int slot) const { return keys_[slot].get(); }
-
-  /// For a `slot` that is known at compile time. One with no key gives an entry after all real ones.
-  GANTRY_DEVICE entry_t entry(int slot) const {
-    const entry_t entry = Order::entry(keys_[slot].get(), place_ + (slot << log_stride_));
-    return choose(is_comparable(slot), entry, Order::padding());
-  }
-
-  /// For any slot with a key. Registers cannot be indexed, so this is a tree of selections.
-  GANTRY_DEVICE entry_t entry_at(int slot) const {
-    return Order::entry(key_among<capacity>(0, slot).get(), place_ + (slot << log_stride_));
-  }
-
-  /// The entry that goes first, or padding if there is no key.
-  GANTRY_DEVICE entry_t best_entry(Order& order) const {
-    int slot = 0;
-    rank_t best = rank(0);
-#pragma unroll
-    for (int i = 1; i < capacity; ++i) {
-      const bool better = is_comparable(i) && order.before(rank(i), best);
-      best = choose(better, rank(i), best);
-      slot = better ? i : slot;
-    }
-    return choose(size_ > 0, entry_at(slot), Order::padding());
-  }
-
-  GANTRY_DEVICE unsigned slot_bit(const entry_t& entry) const {
-    return size_ > 0 ? 1U << ((Order::place_of(entry) - place_) >> log_stride_) : 0;
-  }
-
-  /// A bit for each key whose entry is `threshold` or goes before it.
-  GANTRY_DEVICE unsigned reaching(Order& order, const entry_t& threshold) const {
-    if (!Order::is_radix && Order::place_of(threshold) == Order::place_of(Order::padding())) return slots();
-    const auto early =
-        static_cast<unsigned>(slots_before(min(Order::place_of(threshold), INT32_MAX - 1) + 1));
-    unsigned mask = 0;
+    const int gap = (1 << stripe.log_stride) - (1 << stripe.log_pack);
 #pragma unroll
     for (int i = 0; i < capacity; ++i) {
-      if (is_comparable(i) && order.precedes(rank(i), i, Order::rank_of(threshold), early)) mask |= 1U << i;
+      const bool ends_pack = (i + 1) % pack_items<Input> == 0 || stripe.log_pack == 0;
+      keys[i] = next(i < stripe.size, ends_pack ? gap + 1 : 1);
     }
-    return mask & slots();
+  }
+
+  /// For a `slot` that is known at compile time. One with no key gives an entry after all real ones.
+  GANTRY_DEVICE typename Order::entry_t entry(int slot) const {
+    return choose(Order::is_radix || slot < stripe.size, Order::entry(keys[slot].get(), stripe.place(slot)),
+                  Order::padding());
   }
 
  private:
-  GANTRY_DEVICE bool is_comparable(int slot) const { return Order::is_radix || slot < size_; }
-  GANTRY_DEVICE rank_t rank(int slot) const { return Order::rank(keys_[slot].get()); }
-  GANTRY_DEVICE int slots_before(int place) const {
-    return min(max(((place - place_ - 1) >> log_stride_) + 1, 0), capacity);
-  }
-
-  template <int count>
-  GANTRY_DEVICE pack_t<key_t> key_among(int first, int slot) const {
-    if constexpr (count == 1) {
-      return keys_[first];
-    } else {
-      return choose((slot & count / 2) == 0, key_among<count / 2>(first, slot),
-                    key_among<count / 2>(first + count / 2, slot));
-    }
-  }
+  template <class Input>
+  static constexpr bool is_stored = std::is_same_v<Input, iterator_input_t<const key_t*>>;
 
   template <class Input>
-  GANTRY_DEVICE static auto reader_at(Input& input, std::int64_t first, int stride) {
-    if constexpr (std::is_same_v<decltype(pointer_of(input)), const key_t*>) {
-      const key_t* const start = settled(input.items + first);
-      asm("" : "+r"(stride));  // Each address is then one multiply-add.
-      return [=](int i) { return start[std::int64_t{stride} * i]; };
-    } else {
-      return [&input, first, stride](int i) { return detail::convert<key_t>(input(first + i * stride)); };
-    }
+  static constexpr int pack_items = sweep_shape_t<Input>::pack_items;
+
+  template <class Input>
+  GANTRY_DEVICE void load_packs(Input input) {
+    constexpr int n = pack_items<Input>;
+    auto packs = input.template fetch<n, capacity / n>(0, 1 << stripe.log_stride);
+#pragma unroll
+    for (int i = 0; i < capacity; ++i) keys[i] = to_words(packs(i / n, i % n));
   }
 
-  pack_t<key_t> keys_[capacity];
-  int place_ = 0;
-  int log_stride_ = 0;
-  int size_ = 0;
+  /// A function that gives the next key if that exists, or else the filler, and moves on by a step.
+  template <class Input>
+  GANTRY_DEVICE static auto reader_at(Input& input, std::int64_t first) {
+    if constexpr (is_stored<Input>) {
+      return [at = settled(input.items + first)](bool exists, int step) mutable {
+        pack_t<key_t> key = Order::filler();
+        if (exists) key = to_words(key_t(*at));
+        at = settled(at + step);
+        return key;
+      };
+    } else {
+      return [&input, first](bool exists, int step) mutable {
+        pack_t<key_t> key = Order::filler();
+        if (exists) key = to_words(detail::convert<key_t>(input(first)));
+        first += step;
+        return key;
+      };
+    }
+  }
 };
 
 }  // namespace gantry::detail

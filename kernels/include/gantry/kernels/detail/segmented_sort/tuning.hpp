@@ -22,7 +22,8 @@ inline constexpr int most_middle_sort_threads = 512;
 
 struct segmented_sort_t {
   int middle_threads = 512;
-  int short_blocks_per_sm = 4;  ///< Batches of segments are made smaller until there are this many.
+  int segments_per_thread = 2;  ///< In a batch, at most.
+  int short_blocks_per_sm = 8;  ///< Batches of segments are made smaller until there are this many.
   /// One launch does all, up to these. Each of its blocks checks every offset, and has no help with a long
   /// segment.
   int lone_launch_items = 1 << 17;

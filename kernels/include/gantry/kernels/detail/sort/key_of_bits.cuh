@@ -2,6 +2,7 @@
 
 // From `ordered_bits` back to a number of any type.
 
+#include <cstdint>
 #include <type_traits>
 
 #include <gantry/kernels/detail/sort/radix_key.cuh>
@@ -21,12 +22,18 @@ struct key_of_bits_t {
     return floating_number<Key> && recast<own_t>(key) == sign;
   }
 
-  GANTRY_DEVICE static Key key_of(word_t bits) {
+  /// It is 0 for an integer.
+  GANTRY_DEVICE static std::uint32_t sign_bit(const Key& key) {
+    return floating_number<Key> ? static_cast<std::uint32_t>(recast<own_t>(key) / sign) : 0;
+  }
+
+  /// A `sign_bit` is the other way to tell the zeros apart.
+  GANTRY_DEVICE static Key key_of(word_t bits, [[maybe_unused]] std::uint32_t sign_bit = 0) {
     if constexpr (floating_number<Key>) {
       // From two's complement to sign and magnitude.
       const auto rank = static_cast<own_t>(bits ^ zero());
       const own_t magnitude = (rank & sign) != 0 ? own_t(-rank) : rank;
-      return recast<Key>(own_t(magnitude | (rank & sign)));
+      return recast<Key>(own_t(magnitude | (rank & sign) | sign * sign_bit));
     } else {
       return from_ordered_bits<Order, Key>(bits);
     }

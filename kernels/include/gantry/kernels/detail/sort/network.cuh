@@ -13,8 +13,8 @@
 namespace gantry::detail {
 
 /// The exchanges that sort `size` words, of which the first `split` and the rest may each be sorted already.
-/// They are those of a network for a power of two, up to 32, in which the split is the middle, less those that
-/// reach outside.
+/// They are those of a network for a power of two, up to 32, in which the split is the middle, less those
+/// that reach outside.
 struct network_t {
   int exchanges = 0;
   int low[192]{};
@@ -67,8 +67,8 @@ GANTRY_HOST_DEVICE void sort_by_network(Item (&items)[size], Exchange exchange) 
 
 template <int split, bool parts_are_sorted, int size>
 GANTRY_HOST_DEVICE void sort_words(std::uint32_t (&words)[size]) {
-  sort_by_network<split, parts_are_sorted>(words,
-                                           [](std::uint32_t& a, std::uint32_t& b) { compare_exchange(a, b); });
+  sort_by_network<split, parts_are_sorted>(
+      words, [](std::uint32_t& a, std::uint32_t& b) { compare_exchange(a, b); });
 }
 
 }  // namespace gantry::detail

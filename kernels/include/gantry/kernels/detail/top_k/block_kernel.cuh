@@ -41,8 +41,9 @@ struct top_k_block_job_t {
   using order_t = entry_order_t<key_t, typename Selection::compare_t>;
   using selection_t = block_selection_t<order_t>;
   static constexpr bool fixed = is_fixed<typename Selection::offsets_t>;
-  static constexpr int most_threads = tuning::top_k_threads;
-  static constexpr int fewest_blocks = Input::packs && sizeof(key_t) <= 8 ? 3 : 2;
+  /// Where several blocks share an SM, they have this many threads among them.
+  static constexpr int most_threads = Input::packs && sizeof(key_t) <= 8 ? 768 : 512;
+  static constexpr int fewest_blocks = 1;
 
   Input input;
   Selection call;
@@ -55,16 +56,24 @@ struct top_k_block_job_t {
       order_t order{call.compare};
       descent_t descent(input, plan.summary, order, k(), plan.limit, plan.prefetched);
       for (std::int64_t turn = blockIdx.x; turn < turns(); turn += gridDim.x) {
-        // A turn is one piece, or the segments of a stretch. Both meet in one call, to compile it once.
+        // A turn is one piece, one row, or the segments of a stretch. They meet in one call, to compile it
+        // once.
         task_t task;
         interval_t stretch;
-        if (joins || turn < plan.lists) {
+        if (any_lane(joins || turn < plan.lists)) [[unlikely]] {
           task = task_of_list(segments, turn);
+        } else if constexpr (fixed) {
+          if (is_whole(segments, turn - plan.lists)) task = task_of_segment(segments, turn - plan.lists);
         } else {
-          stretch = segments_of_stretch(segments, turn - plan.lists);
+          const stretch_t mine =
+              segments.stretch(turn - plan.lists, ceil_div(segments.work(), plan.stretches));
+          stretch = {mine.first_segment, mine.segments};
         }
-        while (any_lane(task.segment >= 0) || any_lane(take_whole(segments, stretch, task))) {
-          deliver(task, descent.best(), descent.select(task.first, task.size));
+        __syncthreads();  // It tells the compiler that warps are whole, which frees registers.
+        while (any_lane(task.segment >= 0) || (!fixed && any_lane(take_whole(segments, stretch, task)))) {
+          const int count = descent.select(detail::shuffle(task.first, 0), detail::shuffle(task.size, 0));
+          deliver(task, descent.best(), count);
+          if constexpr (fixed) break;
           task.segment = -1;
         }
       }
@@ -112,41 +121,43 @@ struct top_k_block_job_t {
     return {segment, items.first + start, static_cast<int>(end - start), turn, start};
   }
 
+  /// Whether a segment is a block's to do whole.
   template <class Segments>
-  GANTRY_DEVICE interval_t segments_of_stretch(Segments& segments, std::int64_t index) const {
-    if constexpr (fixed) {
-      return {index, index < segments.count() ? 1 : 0};
-    } else {
-      const stretch_t stretch = segments.stretch(index, ceil_div(segments.work(), plan.stretches));
-      return {stretch.first_segment, stretch.segments};
-    }
+  GANTRY_DEVICE bool is_whole(Segments& segments, std::int64_t segment) const {
+    if (segment >= segments.count()) return false;
+    const std::int64_t size = segments.interval(segment).size;
+    return size >= plan.shortest && size < 2 * plan.piece;
   }
 
-  /// Takes segments off the front of `stretch`, up to and with the first that is a block's to do whole.
+  template <class Segments>
+  GANTRY_DEVICE static task_t task_of_segment(Segments& segments, std::int64_t segment) {
+    const interval_t items = segments.interval(segment);
+    return {segment, items.first, static_cast<int>(items.size)};
+  }
+
+  /// Takes segments off the front of `stretch`, up to and with the first that is whole.
   template <class Segments>
   GANTRY_DEVICE bool take_whole(Segments& segments, interval_t& stretch, task_t& task) const {
-    const auto is_whole = [&](int nth) {
-      if (nth >= stretch.size) return false;
-      const std::int64_t size = segments.interval(stretch.first + nth).size;
-      return size >= plan.shortest && size < 2 * plan.piece;
+    const auto has_whole = [&](int nth) {
+      return nth < stretch.size && is_whole(segments, stretch.first + nth);
     };
     const auto drop = [&](int count) { stretch = {stretch.first + count, stretch.size - count}; };
     while (stretch.size > 0) {
-      const int skipped = fixed ? static_cast<int>(!is_whole(0)) : leading_lanes(!is_whole(lane_id()));
+      const int skipped = leading_lanes(!has_whole(lane_id()));
       drop(skipped);
-      if (skipped < (fixed ? 1 : warp_size)) {
-        const interval_t items = segments.interval(stretch.first);
-        task = {stretch.first, items.first, static_cast<int>(items.size)};
+      if (skipped < warp_size) {
+        task = task_of_segment(segments, stretch.first);
         drop(1);
         return true;
       }
-      while (stretch.size > 0 && __syncthreads_or(is_whole(static_cast<int>(threadIdx.x))) == 0)
+      while (stretch.size > 0 && __syncthreads_or(has_whole(static_cast<int>(threadIdx.x))) == 0)
         drop(static_cast<int>(blockDim.x));
     }
     return false;
   }
 
   GANTRY_DEVICE void deliver(const task_t& task, const typename order_t::entry_t* best, int count) {
+#pragma unroll 1
     for (int rank = static_cast<int>(threadIdx.x); rank < k(); rank += static_cast<int>(blockDim.x)) {
       // Only a comparator that is no order leaves a piece short of winners.
       if (rank >= count && (task.list < 0 || count == 0)) {
@@ -179,25 +190,30 @@ class top_k_in_blocks_t {
   /// Plans and allocates, but queues nothing.
   top_k_in_blocks_t(const Selection& call, std::int64_t shortest, context_t& context)
       : call_(call), context_(context), kernel_(kernel_for<job_t>(context)) {
-    const auto bytes = [&](int threads) {
-      return selection_t::shared_bytes(threads, tuning::top_k_candidates(k(), threads));
-    };
-    auto threads = static_cast<int>(std::bit_floor(1U * fit_threads(kernel_, tuning::top_k_threads)));
-    while (threads >= warp_size && bytes(threads) > kernel_.max_shared_bytes()) threads /= 2;
-    if (threads < warp_size) return;
-    plan_ = {.threads = threads,
-             .limit = tuning::top_k_candidates(k(), threads),
-             .prefetched = tuned<tuning::top_k_t>.prefetched_tiles,
-             .shortest = shortest};
-    // Ragged pieces differ in length, and two waves even that out.
-    const int blocks = kernel_.resident_blocks(threads, bytes(threads)) * (job_t::fixed ? 1 : 2);
     const auto& tuning = tuned<tuning::top_k_t>;
     const bool streams =
         job_t::fixed && segments() >= tuning.segments_per_sm_to_stream * kernel_.limits().sms;
     const bool must_cut = call.longest() >= 2 * longest_piece;
-    if (std::is_same_v<Input, stored_t> && !streams && !must_cut &&
-        mean() >=
-            std::max(tuning.least_summarised_tiles * tile_items(), tuning.least_summarised_per_k * k())) {
+    const bool descends =
+        std::is_same_v<Input, stored_t> && !streams && !must_cut &&
+        mean() >= std::max(tuning.least_summarised_tiles * tuning::top_k_threads * selection_t::run,
+                           tuning.least_summarised_per_k * k());
+    const auto bytes = [&](int threads) {
+      return selection_t::shared_bytes(threads, tuning::top_k_candidates(k(), threads));
+    };
+    int wanted = tuning::top_k_threads;
+    if (descends) wanted = tuning::top_k_descent_threads(mean(), k());
+    if (streams && !must_cut) wanted = tuning::top_k_row_threads(kernel_.limits(), segments(), k());
+    auto threads = static_cast<int>(std::bit_floor(1U * fit_threads(kernel_, wanted)));
+    while (threads >= warp_size && bytes(threads) > kernel_.max_shared_bytes()) threads /= 2;
+    if (threads < warp_size) return;
+    plan_ = {.threads = threads,
+             .limit = tuning::top_k_candidates(k(), threads),
+             .prefetched = tuning.prefetched_tiles,
+             .shortest = shortest};
+    // Ragged pieces differ in length, and two waves even that out.
+    const int blocks = kernel_.resident_blocks(threads, bytes(threads)) * (job_t::fixed ? 1 : 2);
+    if (descends) {
       summarise();
     } else if (!streams || must_cut) {
       cut(blocks);

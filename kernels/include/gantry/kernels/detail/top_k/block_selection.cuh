@@ -9,9 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <gantry/kernels/detail/segmented_sort/bitonic.cuh>
-#include <gantry/kernels/detail/segmented_sort/striped_keys.cuh>
 #include <gantry/kernels/detail/top_k/block_ranking.cuh>
+#include <gantry/kernels/detail/top_k/ranked_keys.cuh>
 #include <gantry/kernels/detail/top_k/tuning.hpp>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
@@ -24,7 +23,7 @@ class block_selection_t {
   using key_t = typename Order::key_t;
   using entry_t = typename Order::entry_t;
   static constexpr int run = tuning::top_k_run(sizeof(key_t));
-  using keys_t = striped_keys_t<Order, run>;
+  using loaded_t = striped_keys_t<Order, run>;
 
   /// Room for `limit` candidates and a tile more, for as many survivors and their places, and for a nominee
   /// from each thread.
@@ -45,22 +44,20 @@ class block_selection_t {
   entry_t threshold = Order::padding();
 
   /// Collects from `tiles` tiles, which `load(turn, keys)` reads. Returns the number of candidates, which is
-  /// at most `limit`, and not far above `k`.
+  /// at most `limit`, and not far above `k`. With `neighbours`, the keys of a few threads lie together.
   template <class Load>
-  GANTRY_DEVICE int collect(int tiles, Load load) {
+  GANTRY_DEVICE int collect(int tiles, bool neighbours, Load load) {
     __syncthreads();
     if (threadIdx.x == 0) counts().candidates = 0;
-    keys_t keys;
+    loaded_t loaded;
 #pragma unroll 1
     for (int turn = 0; turn <= tiles; ++turn) {
-      int reached = 0;
-      if (turn > 0) {
-        if (turn == 1 && !is_bounded() && 2 * k_ <= threads()) bound_by(keys);
-        reached = append(keys);
-      }
-      if (turn < tiles) load(turn, keys);
+      const keys_t keys = turn > 0 ? keys_t(loaded) : keys_t();
+      if (turn < tiles) load(turn, loaded);
+      if (turn == 0) continue;
+      const int reached = append(keys, contenders(keys, turn == 1, neighbours));
       if (__syncthreads_or(static_cast<int>(reached > limit_)) != 0 ||
-          (turn == tiles && any_lane(counts().candidates > max(2 * k_, 64))))
+          (turn == tiles && any_lane(counts().candidates > max(2 * k_, 64)))) [[unlikely]]
         thin();
     }
     return counts().candidates;
@@ -71,6 +68,8 @@ class block_selection_t {
   }
 
  private:
+  using keys_t = ranked_keys_t<Order, run>;
+
   struct counts_t {
     int candidates;
     int survivors;
@@ -80,14 +79,38 @@ class block_selection_t {
   GANTRY_DEVICE entry_t* survivors() const { return candidates() + limit_ + tile_items(); }
   GANTRY_DEVICE entry_t* nominees() const { return survivors() + limit_; }
 
-  /// The k-th best of the threads' own best keys is a threshold that few more than `k` keys reach.
-  GANTRY_DEVICE void bound_by(const keys_t& keys) {
-    threshold = reached_by(k_, keys.best_entry(order_), nominees(), order_);
+  /// A bit for each key that reaches the threshold, which a first tile or one of neighbours may raise.
+  ///
+  /// The k-th best of the threads' own best keys is a threshold that few more than `k` keys reach. Ranks
+  /// alone are compared so much sooner that a thread can give two. If that lets whole warps through, ties
+  /// must be broken. Where a threshold does so with neighbours, they are ordered or tied, and a few threads
+  /// have the best `k`.
+  GANTRY_DEVICE unsigned contenders(const keys_t& keys, bool is_first, bool neighbours) {
+    const int wanted = neighbours ? ceil_div(k_, run) : k_;
+    const bool may_raise = (is_first || neighbours) && wanted <= threads() / (Order::is_radix ? 1 : 2);
+    if constexpr (Order::is_radix) {
+      if (may_raise && !neighbours) {
+        cuda::std::less<> before;
+        using rank_t = typename Order::rank_t;
+        const rank_t bests[]{keys.template best_rank<0, 2>(), keys.template best_rank<1, 2>()};
+        // There are no candidates yet.
+        threshold = Order::bound(reached_by(k_, bests, reinterpret_cast<rank_t*>(candidates()), before));
+      }
+    }
+    const unsigned passing = keys.reaching(order_, threshold);
+    if (!may_raise && !is_first) return passing;
+    const bool lets_through = any_lane(passing != 0) && !any_lane(passing != keys.slots());
+    // The barrier also shows all threads that the count of candidates is cleared.
+    if (__syncthreads_or(static_cast<int>(lets_through)) == 0 || !may_raise) [[likely]]
+      return passing;
+    const entry_t raised = reached_by<1>(wanted, {keys.bound(order_, neighbours)}, nominees(), order_);
+    threshold = one_of_two(threshold, raised, true, order_);
+    return keys.reaching_by_entries(order_, threshold);
   }
 
-  /// Adds the keys that reach the threshold to the candidates. Returns where this thread's end.
-  GANTRY_DEVICE int append(const keys_t& keys) {
-    unsigned passing = keys.reaching(order_, threshold);
+  /// Adds the `passing` keys to the candidates. Returns where this thread's end.
+  GANTRY_DEVICE int append(const keys_t& keys, unsigned passing) {
+    if (!any_lane(passing != 0)) return 0;
     // Where all keys pass, a run for each lane would put all lanes in one bank.
     const bool all = !any_lane(passing != (1U << run) - 1);
     int at = 0;
@@ -117,7 +140,7 @@ class block_selection_t {
     for (int attempt = 0; attempt < 6; ++attempt) {
       if (threadIdx.x == 0) counts().survivors = 0;
       threshold =
-          reached_by(min(max(wanted, 1), threads()), nominee(count, drawn, attempt), nominees(), order_);
+          reached_by<1>(min(max(wanted, 1), threads()), {nominee(count, drawn, attempt)}, nominees(), order_);
       const int survived = sift(count);
       if (any_lane(survived >= k_ && survived <= limit_)) {
         for (int i = static_cast<int>(threadIdx.x); i < survived; i += threads())

@@ -2,6 +2,7 @@
 
 // What a block reads to find the top k of a stretch of keys: all of them, or by way of their summary.
 
+#include <bit>
 #include <cstdint>
 
 #include <gantry/kernels/detail/top_k/block_selection.cuh>
@@ -14,6 +15,8 @@ template <class Order, class Input>
 class descent_t {
   using selection_t = block_selection_t<Order>;
   using key_t = typename Order::key_t;
+  using stripe_t = detail::stripe_t<selection_t::run>;
+  static constexpr int log_pack = std::countr_zero(1U * sweep_shape_t<Input>::pack_items);
   static constexpr bool has_summary = std::is_same_v<Input, iterator_input_t<const key_t*>>;
 
  public:
@@ -37,21 +40,23 @@ class descent_t {
     for (;; --depth) {
       const level_t level = level_at(depth, first, size);
       Input input = input_at(depth);
-      const int reads = family.parents < 0 ? level.size : (family.parents + 2) << family.log_fan;
-      const int tiles = ((reads - 1) >> (__ffs(selection_t::tile_items()) - 1)) + 1;
-      const int count = selection_.collect(tiles, [&](int turn, typename selection_t::keys_t& keys) {
-        const stripe_t stripe =
-            family.parents < 0 ? stripe_of_all(turn, tiles, level) : stripe_of_child(turn, family, level);
-        keys.load(input, level.first, stripe.place, stripe.log_stride, stripe.end);
-        if (family.parents < 0 && prefetched_ > 0 && turn + prefetched_ < tiles)
-          prefetch_tile(input, level, tile_at(turn + prefetched_, tiles));
-      });
+      const bool has_parents = has_summary && family.parents >= 0;
+      const int reads = !has_parents ? level.size : (family.parents + 2) << family.log_fan;
+      const int tiles = (max(reads - 1, 0) >> (__ffs(selection_t::tile_items()) - 1)) + 1;
+      const int count =
+          selection_.collect(tiles, has_parents, [&](int turn, typename selection_t::loaded_t& keys) {
+            keys.load(
+                input, level.first,
+                !has_parents ? stripe_of_all(turn, tiles, level) : stripe_of_child(turn, family, level));
+            if (!has_parents && prefetched_ > 0 && turn + prefetched_ < tiles)
+              prefetch_tile(input, level, tile_at(turn + prefetched_, tiles));
+          });
       if (!has_summary || depth == 0) {
         sort_in_block(selection_t::candidates(), count, order_);
         return count;
       }
-      family = adopt(count, level, level_at(depth - 1, first, size), input_at(depth - 1),
-                     log_fan_at(depth) - log_fan_at(depth - 1));
+      family =
+          adopt(count, level, level_at(depth - 1, first, size), log_fan_at(depth) - log_fan_at(depth - 1));
     }
   }
 
@@ -71,12 +76,6 @@ class descent_t {
     int head =
         0;  // The places before the first parent's children, and where those after the last one's start.
     int tail = 0;
-  };
-
-  struct stripe_t {
-    int place;
-    int log_stride;
-    int end;
   };
 
   GANTRY_DEVICE int log_fan_at(int depth) const {
@@ -123,39 +122,33 @@ class descent_t {
             __ffs(selection_t::threads()) - 1, level.size};
   }
 
-  /// A few threads share the children of a parent. Those that have no parent, at either end, follow as two
-  /// more families.
+  /// A few threads share the children of a parent, pack by pack. Those that have no parent, at either end,
+  /// follow as two more families.
   GANTRY_DEVICE stripe_t stripe_of_child(int turn, const family_t& family, const level_t& level) const {
-    const int log_lanes = family.log_fan - selection_t::keys_t::log_capacity;
+    const int log_lanes = family.log_fan - selection_t::loaded_t::log_capacity;
     const int mine = turn * selection_t::threads() + static_cast<int>(threadIdx.x);
-    const int lane = mine & ((1 << log_lanes) - 1);
-    const int extra = (mine >> log_lanes) - family.parents;
-    if (extra < 0)
-      return {family.head + (selection_.notes()[mine >> log_lanes] << family.log_fan) + lane, log_lanes,
-              level.size};
-    if (extra == 0) return {lane, log_lanes, family.head};
-    return {family.tail + lane, log_lanes, extra == 1 ? level.size : 0};
+    const int nth = mine >> log_lanes;
+    const int extra = nth - family.parents;
+    int first = extra == 0 ? 0 : family.tail;
+    if (extra < 0) first = family.head + (selection_.notes()[nth] << family.log_fan);
+    const int end = extra < 2 ? level.size : 0;
+    return {first + ((mine & ((1 << log_lanes) - 1)) << log_pack), log_lanes + log_pack,
+            extra == 0 ? family.head : end, log_pack};
   }
 
   /// Makes the candidates parents. Their best children reach the threshold too, if it moves to its own last
   /// child.
-  GANTRY_DEVICE family_t adopt(int count, const level_t& level, const level_t& below, const Input& children,
-                               int log_fan) {
-    for (int i = static_cast<int>(threadIdx.x); i < count; i += selection_t::threads()) {
-      const int place = Order::place_of(selection_t::candidates()[i]);
-      selection_.notes()[i] = place;
-      if constexpr (has_summary) {
-        // The children take several tiles, which would each wait for memory in turn.
-        const auto* const first =
-            reinterpret_cast<const char*>(children.items + ((level.first + place) << log_fan));
-        for (int at = 0; at < Input::item_bytes << log_fan; at += line_bytes) prefetch_line(first + at);
-      }
-    }
+  GANTRY_DEVICE family_t adopt(int count, const level_t& level, const level_t& below, int log_fan) {
+#pragma unroll 1
+    for (int i = static_cast<int>(threadIdx.x); i < count; i += selection_t::threads())
+      selection_.notes()[i] = Order::place_of(selection_t::candidates()[i]);
+    __syncwarp();
     const auto head = static_cast<int>((level.first << log_fan) - below.first);
     auto& threshold = selection_.threshold;
-    if (selection_.is_bounded())
-      threshold =
-          Order::entry(Order::key_of(threshold), head + ((Order::place_of(threshold) + 1) << log_fan) - 1);
+    if (selection_.is_bounded()) {
+      const int parent = min(Order::place_of(threshold), level.size);
+      threshold = Order::bound(Order::rank_of(threshold), head + ((parent + 1) << log_fan) - 1);
+    }
     return {count, log_fan, head, head + (level.size << log_fan)};
   }
 

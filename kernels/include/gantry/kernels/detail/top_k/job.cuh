@@ -1,13 +1,14 @@
 #pragma once
 
-// Picks the way to the top k: groups of lanes for short segments, blocks for longer ones, and a sort for a
-// large k or wide keys.
+// Picks the way to the top k: groups of lanes for short segments, blocks for longer ones, a sample for a
+// large k of one segment, and a sort for all else.
 
 #include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include <gantry/kernels/detail/top_k/block_kernel.cuh>
+#include <gantry/kernels/detail/top_k/by_sampling.cuh>
 #include <gantry/kernels/detail/top_k/by_sorting.cuh>
 #include <gantry/kernels/detail/top_k/group_kernel.cuh>
 
@@ -30,6 +31,9 @@ struct top_k_job_t {
     if (call.winners.k == 0 || call.segmentation.segments.bound() == 0) return;
     if constexpr (sizeof(key_t) <= tuning::widest_selected_key) {
       if (select(context)) return;
+      if constexpr (flat) {
+        if (top_k_by_sampling(input, call, context)) return;
+      }
     }
     if constexpr (flat) {
       top_k_by_sorting(input, call, context);
@@ -77,7 +81,9 @@ struct top_k_job_t {
   bool select(context_t& context) {
     const auto& tuning = tuned<tuning::top_k_t>;
     const std::int64_t k = call.winners.k;
-    if (k > (flat ? tuning.most_summarised_k : tuning.most_block_k)) return false;
+    constexpr bool is_stored = std::is_pointer_v<decltype(pointer_of(input))>;
+    const int most_flat_k = is_stored ? tuning.most_summarised_k : tuning.most_computed_k;
+    if (k > (flat ? most_flat_k : tuning.most_block_k)) return false;
     tuning::groups_t groups;
     if constexpr (!flat) {
       groups =

@@ -33,7 +33,8 @@ struct summarise_job_t {
   static constexpr int log_run = std::countr_zero(1U * run_items);
   static constexpr int pack_items = sweep_shape_t<iterator_input_t<const key_t*>>::pack_items;
   static constexpr int most_threads = tuning::top_k_threads;
-  static constexpr int fewest_blocks = sizeof(key_t) <= 8 ? 6 : 2;
+  static constexpr int narrow_blocks = order_t::is_radix && sizeof(key_t) == 4 ? 8 : 6;
+  static constexpr int fewest_blocks = sizeof(key_t) <= 8 ? narrow_blocks : 2;
 
   iterator_input_t<const key_t*> input;
   Selection call;
