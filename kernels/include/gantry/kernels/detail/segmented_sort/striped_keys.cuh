@@ -19,27 +19,21 @@ GANTRY_DEVICE T* settled(T* address) {
   return address;
 }
 
-/// The places of a thread's keys in a tile. They are packs of `2^log_pack` neighbours, which start at
-/// `first`, `first + 2^log_stride`, ..., as far as they are below `end`, and `capacity` at most.
+/// The places of a thread's keys in a tile: `first`, `first + 2^log_stride`, ... as far as they are below
+/// `end`, and `capacity` at most.
 template <int capacity>
 struct stripe_t {
   int first = 0;
   int log_stride = 0;
-  int log_pack = 0;
   int size = 0;
 
   stripe_t() = default;
-  GANTRY_DEVICE stripe_t(int first, int log_stride, int end, int log_pack = 0)  // NOLINT(*-shadow)
-      : first(first), log_stride(log_stride), log_pack(log_pack), size(slots_before(end)) {}
+  GANTRY_DEVICE stripe_t(int first, int log_stride, int end)  // NOLINT(*-shadow)
+      : first(first), log_stride(log_stride), size(slots_before(end)) {}
 
-  GANTRY_DEVICE int place(int slot) const {
-    return first + (slot >> log_pack << log_stride) + (slot & ((1 << log_pack) - 1));
-  }
-
+  GANTRY_DEVICE int place(int slot) const { return first + (slot << log_stride); }
   GANTRY_DEVICE int slots_before(int end) const {
-    const int places = max(end - first, 0);
-    return min((places >> log_stride << log_pack) + min(places & ((1 << log_stride) - 1), 1 << log_pack),
-               capacity);
+    return min(max(((end - first - 1) >> log_stride) + 1, 0), capacity);
   }
 };
 
@@ -53,28 +47,22 @@ struct striped_keys_t {
   stripe_t<capacity> stripe;
   pack_t<key_t> keys[capacity];
 
-  /// Places count from `origin`. The whole warp calls it. Packs are single keys, or those of the input.
+  /// Places count from `origin`. The whole warp calls it.
   template <bool mostly_full = true, class Input>
   GANTRY_DEVICE void load(Input& input, std::int64_t origin, const stripe_t<capacity>& places) {
     stripe = places;
-    auto next = reader_at(input, origin + stripe.first);
-    if constexpr (mostly_full) {
-      // With no branch among them, a function's loads overlap.
-      if (!any_lane(stripe.size < capacity)) {
-        if constexpr (is_stored<Input> && Input::packs) {
-          if (any_lane(stripe.log_pack > 0))
-            return load_packs(Input{settled(input.items + origin + stripe.first)});
-        }
-#pragma unroll
-        for (int i = 0; i < capacity; ++i) keys[i] = next(true, 1 << stripe.log_stride);
-        return;
+    auto next = reader_at(input, origin + stripe.first, 1 << stripe.log_stride);
+    // With no branch among them, a function's loads overlap.
+    if (mostly_full && !any_lane(stripe.size < capacity)) {
+      if constexpr (mostly_full && is_stored<Input> && Input::packs) {
+        if (any_lane(stripe.log_stride == 0))
+          return load_packs(Input{settled(input.items + origin + stripe.first)});
       }
-    }
-    const int gap = (1 << stripe.log_stride) - (1 << stripe.log_pack);
 #pragma unroll
-    for (int i = 0; i < capacity; ++i) {
-      const bool ends_pack = (i + 1) % pack_items<Input> == 0 || stripe.log_pack == 0;
-      keys[i] = next(i < stripe.size, ends_pack ? gap + 1 : 1);
+      for (int i = 0; i < capacity; ++i) keys[i] = next(true);
+    } else {
+#pragma unroll
+      for (int i = 0; i < capacity; ++i) keys[i] = next(i < stripe.size);
     }
   }
 
@@ -89,31 +77,28 @@ struct striped_keys_t {
   static constexpr bool is_stored = std::is_same_v<Input, iterator_input_t<const key_t*>>;
 
   template <class Input>
-  static constexpr int pack_items = sweep_shape_t<Input>::pack_items;
-
-  template <class Input>
   GANTRY_DEVICE void load_packs(Input input) {
-    constexpr int n = pack_items<Input>;
-    auto packs = input.template fetch<n, capacity / n>(0, 1 << stripe.log_stride);
+    constexpr int pack_items = sweep_shape_t<Input>::pack_items;
+    auto packs = input.template fetch<pack_items, capacity / pack_items>(0, pack_items);
 #pragma unroll
-    for (int i = 0; i < capacity; ++i) keys[i] = to_words(packs(i / n, i % n));
+    for (int i = 0; i < capacity; ++i) keys[i] = to_words(packs(i / pack_items, i % pack_items));
   }
 
-  /// A function that gives the next key if that exists, or else the filler, and moves on by a step.
+  /// A function that gives the next key if that exists, and otherwise the filler.
   template <class Input>
-  GANTRY_DEVICE static auto reader_at(Input& input, std::int64_t first) {
+  GANTRY_DEVICE static auto reader_at(Input& input, std::int64_t first, int stride) {
     if constexpr (is_stored<Input>) {
-      return [at = settled(input.items + first)](bool exists, int step) mutable {
+      return [at = settled(input.items + first), stride](bool exists) mutable {
         pack_t<key_t> key = Order::filler();
         if (exists) key = to_words(key_t(*at));
-        at = settled(at + step);
+        at = settled(at + stride);
         return key;
       };
     } else {
-      return [&input, first](bool exists, int step) mutable {
+      return [&input, first, stride](bool exists) mutable {
         pack_t<key_t> key = Order::filler();
         if (exists) key = to_words(detail::convert<key_t>(input(first)));
-        first += step;
+        first += stride;
         return key;
       };
     }

@@ -44,9 +44,9 @@ class block_selection_t {
   entry_t threshold = Order::padding();
 
   /// Collects from `tiles` tiles, which `load(turn, keys)` reads. Returns the number of candidates, which is
-  /// at most `limit`, and not far above `k`. With `neighbours`, the keys of a few threads lie together.
+  /// at most `limit`, and not far above `k`.
   template <class Load>
-  GANTRY_DEVICE int collect(int tiles, bool neighbours, Load load) {
+  GANTRY_DEVICE int collect(int tiles, Load load) {
     __syncthreads();
     if (threadIdx.x == 0) counts().candidates = 0;
     loaded_t loaded;
@@ -55,7 +55,7 @@ class block_selection_t {
       const keys_t keys = turn > 0 ? keys_t(loaded) : keys_t();
       if (turn < tiles) load(turn, loaded);
       if (turn == 0) continue;
-      const int reached = append(keys, contenders(keys, turn == 1, neighbours));
+      const int reached = append(keys, contenders(keys, turn == 1));
       if (__syncthreads_or(static_cast<int>(reached > limit_)) != 0 ||
           (turn == tiles && any_lane(counts().candidates > max(2 * k_, 64)))) [[unlikely]]
         thin();
@@ -85,7 +85,8 @@ class block_selection_t {
   /// alone are compared so much sooner that a thread can give two. If that lets whole warps through, ties
   /// must be broken. Where a threshold does so with neighbours, they are ordered or tied, and a few threads
   /// have the best `k`.
-  GANTRY_DEVICE unsigned contenders(const keys_t& keys, bool is_first, bool neighbours) {
+  GANTRY_DEVICE unsigned contenders(const keys_t& keys, bool is_first) {
+    const bool neighbours = any_lane(keys.are_neighbours());
     const int wanted = neighbours ? ceil_div(k_, run) : k_;
     const bool may_raise = (is_first || neighbours) && wanted <= threads() / (Order::is_radix ? 1 : 2);
     if constexpr (Order::is_radix) {

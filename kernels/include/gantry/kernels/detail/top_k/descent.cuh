@@ -2,7 +2,6 @@
 
 // What a block reads to find the top k of a stretch of keys: all of them, or by way of their summary.
 
-#include <bit>
 #include <cstdint>
 
 #include <gantry/kernels/detail/top_k/block_selection.cuh>
@@ -16,7 +15,6 @@ class descent_t {
   using selection_t = block_selection_t<Order>;
   using key_t = typename Order::key_t;
   using stripe_t = detail::stripe_t<selection_t::run>;
-  static constexpr int log_pack = std::countr_zero(1U * sweep_shape_t<Input>::pack_items);
   static constexpr bool has_summary = std::is_same_v<Input, iterator_input_t<const key_t*>>;
 
  public:
@@ -40,17 +38,15 @@ class descent_t {
     for (;; --depth) {
       const level_t level = level_at(depth, first, size);
       Input input = input_at(depth);
-      const bool has_parents = has_summary && family.parents >= 0;
-      const int reads = !has_parents ? level.size : (family.parents + 2) << family.log_fan;
+      const int reads = family.parents < 0 ? level.size : (family.parents + 2) << family.log_fan;
       const int tiles = (max(reads - 1, 0) >> (__ffs(selection_t::tile_items()) - 1)) + 1;
-      const int count =
-          selection_.collect(tiles, has_parents, [&](int turn, typename selection_t::loaded_t& keys) {
-            keys.load(
-                input, level.first,
-                !has_parents ? stripe_of_all(turn, tiles, level) : stripe_of_child(turn, family, level));
-            if (!has_parents && prefetched_ > 0 && turn + prefetched_ < tiles)
-              prefetch_tile(input, level, tile_at(turn + prefetched_, tiles));
-          });
+      const int count = selection_.collect(tiles, [&](int turn, typename selection_t::loaded_t& keys) {
+        keys.load(
+            input, level.first,
+            family.parents < 0 ? stripe_of_all(turn, tiles, level) : stripe_of_child(turn, family, level));
+        if (family.parents < 0 && prefetched_ > 0 && turn + prefetched_ < tiles)
+          prefetch_tile(input, level, tile_at(turn + prefetched_, tiles));
+      });
       if (!has_summary || depth == 0) {
         sort_in_block(selection_t::candidates(), count, order_);
         return count;
@@ -122,18 +118,17 @@ class descent_t {
             __ffs(selection_t::threads()) - 1, level.size};
   }
 
-  /// A few threads share the children of a parent, pack by pack. Those that have no parent, at either end,
-  /// follow as two more families.
+  /// A few threads share the children of a parent, and each takes a run of neighbours. Those that have no
+  /// parent, at either end, follow as two more families.
   GANTRY_DEVICE stripe_t stripe_of_child(int turn, const family_t& family, const level_t& level) const {
-    const int log_lanes = family.log_fan - selection_t::loaded_t::log_capacity;
-    const int mine = turn * selection_t::threads() + static_cast<int>(threadIdx.x);
-    const int nth = mine >> log_lanes;
+    const int mine = (turn * selection_t::threads() + static_cast<int>(threadIdx.x)) * selection_t::run;
+    const int child = mine & ((1 << family.log_fan) - 1);
+    const int nth = mine >> family.log_fan;
     const int extra = nth - family.parents;
     int first = extra == 0 ? 0 : family.tail;
     if (extra < 0) first = family.head + (selection_.notes()[nth] << family.log_fan);
     const int end = extra < 2 ? level.size : 0;
-    return {first + ((mine & ((1 << log_lanes) - 1)) << log_pack), log_lanes + log_pack,
-            extra == 0 ? family.head : end, log_pack};
+    return {first + child, 0, extra == 0 ? family.head : end};
   }
 
   /// Makes the candidates parents. Their best children reach the threshold too, if it moves to its own last

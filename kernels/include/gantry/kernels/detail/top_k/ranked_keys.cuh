@@ -33,6 +33,7 @@ class ranked_keys_t {
 
   /// A bit for each real key.
   GANTRY_DEVICE unsigned slots() const { return (1U << stripe_.size) - 1; }
+  GANTRY_DEVICE bool are_neighbours() const { return stripe_.log_stride == 0; }
 
   /// For a `slot` with a key, which is known at compile time.
   GANTRY_DEVICE entry_t entry(int slot) const { return entry_of(ranks_[slot], slot); }

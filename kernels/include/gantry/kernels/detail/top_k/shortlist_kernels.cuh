@@ -127,8 +127,7 @@ struct shortlist_job_t {
   static constexpr int run_items = tuning::top_k_run(sizeof(key_t));
   static constexpr int warp_items = warp_size * run_items;
   static constexpr int most_threads = tuning::top_k_threads;
-  static constexpr int narrow_blocks = order_t::is_radix ? 5 : 4;
-  static constexpr int fewest_blocks = sizeof(key_t) <= 8 ? narrow_blocks : 2;
+  static constexpr int fewest_blocks = order_t::is_radix ? 5 : 2;
 
   Keys from;
 
