@@ -120,7 +120,8 @@ struct load_balance_job_t {
     if (count.bound() == 0 || segmentation.segments.bound() == 0) return;
     const kernel_t kernel = kernel_for<load_balance_job_t>(context);
     const shape_t shape =
-        tuning::load_balance(kernel, count.bound(), work_of(count.bound(), segmentation.segments.bound()));
+        tuning::load_balance(kernel, count.bound(), work_of(count.bound(), segmentation.segments.bound()),
+                             fetched_together<G> > 1);
     run_items = shape.run;
     launch_job(kernel, shape, *this, context.stream());
   }

@@ -21,6 +21,7 @@ struct segmented_t {
   int searched_items = 1024;
   /// Items and ends differ in cost, so short stretches in several waves are the most even.
   int load_balance_packs = 7;
+  int fetching_packs = 5;  ///< Where a whole window is prefetched.
   int load_balance_tiles_for_another_wave = 4;
   int load_balance_waves = 6;
   /// A warp's tile of rows of a fixed length, and the longest row that is still given to one warp.
@@ -111,14 +112,15 @@ inline rows_layout_t rows_layout(const limits_t& limits, int length, std::int64_
 /// For a small input: few, large blocks may start early.
 inline constexpr int load_balance_threads = 512;
 
-inline shape_t load_balance(const kernel_t& kernel, std::int64_t items, std::int64_t work) {
+inline shape_t load_balance(const kernel_t& kernel, std::int64_t items, std::int64_t work, bool fetches) {
   const segmented_t& tuning = tuned<segmented_t>;
   if (items <= std::int64_t{tuning.searched_items} * kernel.limits().sms && work <= INT32_MAX) {
     shape_t each{.threads = fit_threads(kernel, load_balance_threads), .run = 1};
     each.cover(kernel, items);
     if (each.blocks == each.tiles) return each;
   }
-  shape_t shape = streamed(kernel, work, staging<int>(), tuning.load_balance_packs);
+  shape_t shape =
+      streamed(kernel, work, staging<int>(), fetches ? tuning.fetching_packs : tuning.load_balance_packs);
   shape.cover_in_waves(kernel, work, tuning.load_balance_tiles_for_another_wave, tuning.load_balance_waves);
   return shape;
 }
