@@ -30,6 +30,7 @@ constexpr tuning_setting_t settings[]{
      [] {
        tuned<tuning::launch_t> = {.early_blocks = INT32_MAX, .early_percent = 1'000'000};
        tuned<tuning::reduce_t>.early_block_bytes = 0;
+       tuned<tuning::look_back_t>.early_tile_bytes = 0;
      }},
     {"unpaced", [] { tuned<tuning::look_back_t>.pace_percent = 0; }},
     {"never-early", [] { tuned<tuning::launch_t> = {.early_blocks = 0, .waves_after_own = 0}; }},

@@ -100,6 +100,10 @@ void check_runs(int64_t count, int longest, context_t& context) {
              std::ssize(heads));
   keys_out.check(heads, "keys");
   lengths_out.check(lengths, "lengths");
+  const input_t<Key> in_place(keys, 0, context);
+  run_length_encode(in_place.data(), count, in_place.data(), lengths_out.data(), context);
+  BOOST_TEST(starts_with(in_place, heads));
+  lengths_out.check(lengths, "lengths in place");
   const guarded_t<Key> out(std::ssize(heads), 1, context);
   BOOST_TEST(gantry::unique(in.data(), count, out.data(), context) == std::ssize(heads));
   out.check(heads, "unique");
@@ -174,6 +178,8 @@ BOOST_AUTO_TEST_CASE(each_call_matches_a_serial_loop) {
 BOOST_AUTO_TEST_CASE(several_waves_and_a_cramped_context, *gpu_only()) {
   standard_context_t context;
   check_each(40'000'003, 3, context);
+  for (const int bytes : {16'000'003, 21'000'003})
+    check_each(bytes, 70, context);  // One wave of larger tiles.
   check_find(9'000'001, context);
   cramped_context_t cramped(64, 4096);
   for (const int longest : {1, 3, 5'000}) check_each(4'000'003, longest, cramped);
@@ -183,7 +189,10 @@ BOOST_AUTO_TEST_CASE(several_waves_and_a_cramped_context, *gpu_only()) {
 BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   standard_context_t context;
   for (const int longest : {1, 3}) check_each(60'003, longest, context);
+  standard_context_t two_blocks({.max_threads_per_block = 64, .max_blocks = 2});  // Each takes several tiles.
+  check_each(300'003, 3, two_blocks);
   check_find(20'001, context);
+  check_find(300'001, context);
 }
 
 BOOST_AUTO_TEST_CASE(values_of_a_kibibyte) {

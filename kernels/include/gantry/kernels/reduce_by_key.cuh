@@ -7,6 +7,7 @@
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
 #include <gantry/kernels/detail/reduce/by_key_kernel.cuh>
+#include <gantry/kernels/detail/reduce/run_lengths_kernel.cuh>
 #include <gantry/kernels/detail/select/checks.cuh>
 
 namespace gantry {
@@ -28,7 +29,12 @@ void fold_runs(const call_t& call, Keys keys, Values values, const extent_t& val
     check_apart(values_written, {keys_read});
     check_number("the number of runs", runs, count, {keys_read, values_read, keys_written, values_written});
     using job_t = reduce_by_key_job_t<T, Keys, Values, KeysOut, ValuesOut, Op, Runs>;
-    enter(call, job_t{{}, keys, values, count, keys_out, values_out, op, runs, returned}, context);
+    using lengths_job_t = run_lengths_job_t<Keys, KeysOut, ValuesOut, Runs>;
+    if constexpr (std::is_same_v<Values, no_input_t>) {
+      enter(call, lengths_job_t{{}, keys, count, keys_out, values_out, runs, returned}, context);
+    } else {
+      enter(call, job_t{{}, keys, values, count, keys_out, values_out, op, runs, returned}, context);
+    }
   }
 }
 

@@ -17,6 +17,11 @@
 
 namespace gantry::detail {
 
+/// For a look-back with nothing to do meanwhile.
+struct nothing_t {
+  GANTRY_DEVICE void operator()() const {}
+};
+
 template <class T, int most_warps>
 class look_back_t {
  public:
@@ -28,7 +33,7 @@ class look_back_t {
   }
 
   GANTRY_DEVICE explicit look_back_t(const slots_t<T>& slots)
-      : slots_(slots), shared_(block_shared<shared_t>()) {}
+      : slots_(slots), shared_(*held_in_register(&block_shared<shared_t>())) {}
 
   /// Shares the tiles of `count` items among the grid, and calls `work(first)` for each. Tiles go by ticket,
   /// so every tile that this one waits for is with a block that has started.
@@ -42,19 +47,24 @@ class look_back_t {
     for (unsigned turn = blockIdx.x; first_of(turn) < count; turn += gridDim.x) {
       if (!alone_) {
         if (threadIdx.x == 0) {
-          const unsigned turns = slots_.known_turns > 0 ? slots_.known_turns : ceil_div(count, tile_items);
+          unsigned turns = slots_.known_turns;
+          if (turns == 0) [[unlikely]]
+            turns = ceil_div(count, tile_items);
           shared_.ticket = slots_.ticket_of(slots_.draw(turn, turns), turns);
         }
-        __syncthreads();
-        tile_ = shared_.ticket.number;
-        epoch_ = shared_.ticket.epoch;
-        if (slots_.overflow_slots > 0 && turn == blockIdx.x && count > first_of(standing_tiles))
-          slots_.move_to_overflow(shared_.ticket);
-        const unsigned soon = direct_ ? tile_ : tile_ + warp_size;
-        if (threadIdx.x == 0 && first_of(soon) < count) {
+        // Turns are the tickets in another order, and are known sooner.
+        const unsigned soon = direct_ ? turn : turn + warp_size;
+        if (threadIdx.x + 1 == blockDim.x && first_of(soon) < count) {
           slots_.prefetch(tile_slot(soon));
           slots_.prefetch(group_slot(soon / warp_size));
         }
+        const bool moves =
+            slots_.overflow_slots > 0 && turn == blockIdx.x && count > first_of(standing_tiles);
+        __syncthreads();
+        tile_ = shared_.ticket.number;
+        epoch_ = shared_.ticket.epoch;
+        if (moves) [[unlikely]]
+          slots_.move_to_overflow(shared_.ticket);
       }
       work(first_of(tile_));
     }
@@ -70,14 +80,19 @@ class look_back_t {
     if (mine.present && lane_id() > 0) prefix.append(op, before_lane);
   }
 
-  /// The same for whole warps, where the last lane with an item has the warp's fold.
-  template <class Op>
-  GANTRY_DEVICE void append_warp_prefix(partial_t<T>& prefix, const partial_t<T>& scanned, Op& op) {
+  /// The same for whole warps, where the last lane with an item has the warp's fold. Each warp calls
+  /// `meanwhile()` once the tile's fold is on its way to the later tiles, for work that needs no prefix.
+  template <class Op, class Meanwhile = nothing_t>
+  GANTRY_DEVICE void append_warp_prefix(partial_t<T>& prefix, const partial_t<T>& scanned, Op& op,
+                                        Meanwhile meanwhile = {}) {
     shared_.warps.put(scanned);
     __syncthreads();
     const unsigned parts = direct_ ? group() : min(group(), 1U);
     const unsigned part = block_warps() > 1 ? warp_id() - 1 : 0;
-    if (warp_id() == 0) look_within_group(op);
+    partial_t<T> own;
+    if (warp_id() == 0) post_tile(own, op);
+    meanwhile();
+    if (warp_id() == 0 && !alone_) look_within_group(own, op);
     if (part < parts) look_across_groups(part, op);
     __syncthreads();
 
@@ -121,17 +136,21 @@ class look_back_t {
     return (tile >> 10) * row_slots + warp_size + (tile & 1023);
   }
 
+  /// Leaves the tile's fold in `own`, in every lane, unless the tile is alone.
   template <class Op>
-  GANTRY_DEVICE void look_within_group(Op& op) {
-    const int lane = lane_id();
+  GANTRY_DEVICE void post_tile(partial_t<T>& own, Op& op) {
     const partial_t<T> warps = shared_.warps.scan(op);
-    if (warps.present && lane + 1 < most_warps) shared_.before_warp[lane + 1].set(*warps);
+    if (warps.present && lane_id() + 1 < most_warps) shared_.before_warp[lane_id() + 1].set(*warps);
     if (alone_) return;
+    const int last = lanes_with(warps) - 1;
+    if (lane_id() == last) slots_.post(tile_slot(tile_), *warps, epoch_);
+    own.reset(detail::shuffle(*warps, last));
+  }
 
-    partial_t<T> tiles = last_of(warps);
+  template <class Op>
+  GANTRY_DEVICE void look_within_group(partial_t<T>& tiles, Op& op) {
+    const int lane = lane_id();
     const unsigned slot = tile_slot(group() * warp_size) + lane;
-    if (lane == rank()) slots_.post(slot, *tiles, epoch_);
-    __syncwarp();
     if (lane < rank()) tiles.reset(slots_.await(slot, epoch_));
     tiles.present = lane <= rank();
     warp_scan(tiles, op);

@@ -38,29 +38,44 @@ struct tile_engine_t {
 
   /// Calls `work(first, tiles...)` for each of this warp's tiles of items `begin` to `end`, once their loads
   /// have begun. Every warp of a block makes as many calls, though the last tile of some may be empty.
-  template <class Work, class... Inputs>
+  /// `in_bulk` has the TMA load them, which is quicker unless a tile is one array that leaves as it came.
+  template <bool in_bulk = (sizeof...(Items) > 1), class Work, class... Inputs>
   GANTRY_DEVICE void for_each_tile(prefixes_t& prefixes, std::int64_t begin, std::int64_t end, Work work,
                                    Inputs&... inputs) const {
     const int run = run_for(end - begin);
     const int tile_items = run * blockDim.x;
+    char* const rooms = held_in_register(warp_room(run, item_bytes, sizeof...(Items)));
+    bulk_loader_t loader;
+    if constexpr (in_bulk && has_bulk_copy && (reads_memory<Inputs> || ...)) {
+      // No tile reaches the last vector of its slack.
+      loader = bulk_loader_t(rooms + warp_room_bytes(run, item_bytes, sizeof...(Items)) - vector_bytes);
+    }
+    bool room_is_used = false;
     prefixes.for_each_tile(end - begin, tile_items, [&](std::int64_t tile_first) {
       if constexpr (((reads_memory<Inputs> || std::is_same_v<Inputs, no_input_t>) && ...)) {
         if (tile_first < paced_items && end - begin > paced_items)
           pause(static_cast<int>(pace * static_cast<int>(tile_first)));
       }
-      (prefetch_tile(inputs, begin + tile_first + prefetch_items, end, tile_items), ...);
       const std::int64_t first = begin + tile_first + warp_id() * warp_size * run;
-      char* room = warp_room(run, item_bytes, sizeof...(Items));
+      if (room_is_used) loader.reuse_room();
+      room_is_used = true;
+      char* room = rooms;
+      const auto prefetch_and_work = [&](auto&... tiles) {
+        if (prefetch_items > 0 && threadIdx.x + 1 == blockDim.x)
+          (prefetch_tile(inputs, begin + tile_first + prefetch_items, end, tile_items), ...);
+        work(first, tiles...);
+      };
       // Braces order the arguments, each of which takes its part of the room.
-      const call_with_t call{work, first, stage<Items>(inputs, room, run, first, end)...};
+      const call_with_t call{prefetch_and_work, stage<Items>(inputs, loader, room, run, first, end)...};
     });
   }
 
  private:
   /// Tiles were planned for the bound. A count far below it gets the smallest that look back directly.
   GANTRY_DEVICE int run_for(std::int64_t count) const {
-    if (run_step == 0) return run_items;
-    constexpr int lone_items = tuning::look_back_t{}.lone_tile_bytes / item_bytes;
+    if (run_step == 0) [[likely]]
+      return run_items;
+    constexpr int lone_items = tuning::look_back_t{}.lone_items(item_bytes);
     const auto threads =
         static_cast<int>(blockDim.x * (count <= lone_items ? 1 : min(gridDim.x, blockDim.x)));
     if (count >= threads * run_items) return run_items;
@@ -75,20 +90,20 @@ struct tile_engine_t {
 
   struct call_with_t {
     template <class Work>
-    GANTRY_DEVICE call_with_t(Work& work, std::int64_t first, warp_tile_t<Items>&&... tiles) {
-      work(first, tiles...);
+    GANTRY_DEVICE explicit call_with_t(Work& work, warp_tile_t<Items>&&... tiles) {
+      work(tiles...);
     }
   };
 
   template <class Item, class Input>
-  GANTRY_DEVICE warp_tile_t<Item> stage(Input& input, char*& room, int run, std::int64_t first,
-                                        std::int64_t end) const {
+  GANTRY_DEVICE warp_tile_t<Item> stage(Input& input, const bulk_loader_t& loader, char*& room, int run,
+                                        std::int64_t first, std::int64_t end) const {
     warp_tile_t<Item> tile(room, run, end - first);
     room += warp_room_bytes(run, sizeof(Item));
     if constexpr (is_by_neighbours<Input>) {
       load_neighbours(tile, input.input, first);
     } else if constexpr (!std::is_same_v<Input, no_input_t>) {
-      tile.load(input, first);
+      tile.load(input, first, loader);
     }
     return tile;
   }
@@ -97,8 +112,7 @@ struct tile_engine_t {
   GANTRY_DEVICE void prefetch_tile(const Input& input, std::int64_t first, std::int64_t end,
                                    int items) const {
     if constexpr (reads_memory<Input>) {
-      if (threadIdx.x == 0 && prefetch_items > 0 && first < end)
-        prefetch(input.items + first, clamp_to(end - first, items) * Input::item_bytes);
+      if (first < end) prefetch(input.items + first, clamp_to(end - first, items) * Input::item_bytes);
     }
   }
 };

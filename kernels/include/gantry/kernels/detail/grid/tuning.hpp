@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include <gantry/context/device_info.hpp>
 #include <gantry/kernels/detail/core/tuned.hpp>
@@ -41,20 +42,14 @@ struct staging_t {
   int item_bytes;  ///< Of one item from each array.
   int pack_items;
   int arrays;
-  int most_run;
-  int blank_bytes = 0;  ///< Those of `item_bytes` that are only room.
-  int most_threads = std::numeric_limits<int>::max();
+  int most_run = std::numeric_limits<int>::max();
+  int blank_bytes = 0;       ///< Those of `item_bytes` that are only room.
+  bool from_memory = false;  ///< Whether items are only loaded, so that a longer run takes little longer.
 
-  int threads() const { return std::min(block_threads(item_bytes), most_threads); }
+  int threads() const { return block_threads(item_bytes); }
   int read_bytes() const { return item_bytes - blank_bytes; }
   int pack_bytes() const { return pack_items * item_bytes; }
 };
-
-/// For a job that stages two arrays and closes them up. Fewer threads have longer runs, over which to spread
-/// what each warp does once for a tile, but an input that fits in L2 is done sooner by more.
-inline int two_array_threads(const limits_t& limits, std::int64_t count, int item_bytes) {
-  return count > static_cast<std::int64_t>(limits.l2_bytes / 2 / item_bytes) ? 192 : 256;
-}
 
 template <class... Items>
 constexpr staging_t staging(int most_run = std::numeric_limits<int>::max()) {
@@ -91,11 +86,20 @@ inline shape_t streamed(const kernel_t& kernel, std::int64_t count, const stagin
 }
 
 struct look_back_t {
-  int lone_tile_bytes = 20 * 1024;  ///< Up to this, one block is quicker than several that must meet.
+  int lone_tile_bytes = 28 * 1024;   ///< Up to this, one block is quicker than several that must meet.
+  int early_tile_bytes = 32 * 1024;  ///< Tiles grow up to this to make a grid that may start early.
   int tiles_per_sm = 4;
+  int fewest_per_sm = 2;
+  int long_run_packs = 11;  ///< What a warp does once for each of several arrays is spread over this many.
   int l2_sizes_in_long_input = 4;  ///< From here on, the start and the end of the kernel hardly count.
   int prefetched_l2_share = 32;    ///< And twice as far ahead in a long input.
   int pace_percent = 110;          ///< Of the time that memory needs for the tiles before.
+
+  /// Narrow items take more time than their bytes say.
+  __host__ __device__ constexpr int lone_items(int item_bytes) const {
+    return lone_tile_bytes / (item_bytes > 2 ? item_bytes : 2);
+  }
+  int early_items(int item_bytes) const { return early_tile_bytes / std::max(item_bytes, 4); }
 };
 
 inline bool is_long(const limits_t& limits, std::int64_t count, int item_bytes) {
@@ -105,32 +109,43 @@ inline bool is_long(const limits_t& limits, std::int64_t count, int item_bytes) 
 
 /// Large tiles spread the cost of looking back, and four to an SM keep its memory busy meanwhile; wide packs
 /// need three, and wide items two, for runs of a useful length. A smaller input gets the smallest tiles that
-/// look back directly, or else take one wave or two. Over a few more, slightly smaller ones
-/// bring loads and stores to overlap sooner.
+/// do the first of these that they can: cover it in one block, start early, look back directly, take one
+/// wave, or take two. Over a few more, slightly smaller ones bring loads and stores to overlap sooner.
 inline shape_t look_back(const kernel_t& kernel, std::int64_t count, const staging_t& staging) {
   const look_back_t& tuning = tuned<look_back_t>;
   const limits_t& limits = kernel.limits();
+  const auto room_for = [&](int per_sm) {
+    return std::max<std::int64_t>(static_cast<std::int64_t>(limits.shared_per_sm) / per_sm - 4608,
+                                  tuning.lone_tile_bytes);
+  };
+  const auto plan = [&](int tiles, std::int64_t room) {
+    shape_t shape = staged(kernel, ceil_div(count, tiles), staging, room);
+    shape.cover(kernel, count);
+    return shape;
+  };
   const int item_bytes = staging.item_bytes;
-  const int threads = staging.threads();
-  const int per_sm = std::max(
+  int per_sm = std::max(
       tuning.tiles_per_sm - static_cast<int>(staging.pack_bytes() > 32) - static_cast<int>(item_bytes > 32),
       1);
-  const std::int64_t largest = std::max<std::int64_t>(
-      static_cast<std::int64_t>(limits.shared_per_sm) / per_sm - 4608, tuning.lone_tile_bytes);
-  const std::int64_t tile_bytes = [&]() -> std::int64_t {
-    if (count <= tuning.lone_tile_bytes / item_bytes) return tuning.lone_tile_bytes;
-    // `staged` rounds down to an odd number of packs.
-    const int rounding = 2 * threads * staging.pack_bytes();
-    const int wave = limits.sms * per_sm;
-    for (const int tiles : {threads, wave, 2 * wave}) {
-      if (count / tiles < largest / item_bytes)
-        return std::min(count / tiles * item_bytes + rounding, largest);
-    }
-    return is_long(limits, count, item_bytes) ? largest : largest * 7 / 8;
-  }();
-  shape_t shape = staged(kernel, count, staging, tile_bytes);
-  shape.cover(kernel, count);
-  return shape;
+  if (count <= tuning.lone_items(item_bytes)) return plan(1, room_for(per_sm));
+  if (staging.from_memory && count < std::int64_t{early_blocks(limits)} * tuning.early_items(item_bytes))
+    return plan(early_blocks(limits), room_for(per_sm));
+
+  // Items that are computed need all the threads that an SM can hold.
+  const int fewest = staging.from_memory ? std::min(tuning.fewest_per_sm, per_sm) : per_sm;
+  const int direct = staging.threads();
+  const int fewer = std::max(per_sm - 1, fewest);
+  for (const auto& [tiles, sharing] :
+       {std::pair{direct, std::clamp(ceil_div(direct, limits.sms), fewest, per_sm)},
+        {limits.sms * per_sm, per_sm},
+        {limits.sms * fewer, fewer},
+        {2 * limits.sms * per_sm, per_sm}}) {
+    if (const shape_t shape = plan(tiles, room_for(sharing)); shape.tiles <= tiles) return shape;
+  }
+  if (!is_long(limits, count, item_bytes)) return plan(1, room_for(per_sm) * 7 / 8);
+  const int long_run_bytes = tuning.long_run_packs * staging.pack_bytes() * staging.threads();
+  while (staging.arrays > 1 && per_sm > fewest && room_for(per_sm) < long_run_bytes) --per_sm;
+  return plan(1, room_for(per_sm));
 }
 
 /// How far ahead tiles are prefetched: far enough to hide memory's latency, near enough to stay in L2.

@@ -8,6 +8,7 @@
 #include <gantry/kernels/detail/core/order.cuh>
 #include <gantry/kernels/detail/grid/tiles.cuh>
 #include <gantry/kernels/detail/host/folds.cuh>
+#include <gantry/kernels/detail/host/runs.cuh>
 #include <gantry/kernels/detail/scan/head_flags.cuh>
 
 namespace gantry::detail {
@@ -30,12 +31,11 @@ struct scan_by_key_job_t : tile_engine_t<carry_t<T>, Key, T> {
     if constexpr (check_fold<Values, T, Op, Out>()) {
       typename scan_by_key_job_t::prefixes_t prefixes(this->slots);
       const auto scan_tile = [&](std::int64_t first, warp_tile_t<Key>& key_tile, warp_tile_t<T>& tile) {
-        const equal_t equal;
-        partial_t<Key> before;  // Read first, to share a trip to memory with the tiles.
-        if (lane_id() == 0 && first > 0 && tile.count() > 0) before.reset(keys(first - 1));
+        const partial_t<Key> before = key_before_tile(keys, first, key_tile);
         key_tile.await();
         tile.await();
-        scan_segments_of(prefixes, tile, flag_new_keys(key_tile, before, equal), init, op);
+        scan_segments_of(prefixes, tile, flag_new_keys<warp_tile_t<T>::pack_items>(key_tile, before), init,
+                         op);
         if (tile.count() > 0) tile.store(out + first);
       };
       this->for_each_tile(prefixes, 0, count.read(), scan_tile, keys, values);
@@ -43,16 +43,17 @@ struct scan_by_key_job_t : tile_engine_t<carry_t<T>, Key, T> {
   }
 
   void on_gpu(context_t& context) {
-    if (count.bound() > 0)
-      launch_tiles(*this, count, tuning::staging<Key, T>(most_flagged_run), /*covers_count=*/true, context);
+    // Whole packs of narrower keys would put the values of all lanes on one bank.
+    tuning::staging_t staging = tuning::staging<Key, T>(most_flagged_run);
+    staging.pack_items = std::min(staging.pack_items, warp_tile_t<T>::pack_items);
+    staging.from_memory = reads_memory<Keys> && reads_memory<Values>;
+    if (count.bound() > 0) launch_tiles(*this, count, staging, /*covers_count=*/true, context);
   }
 
   void on_host() {
-    const std::int64_t end = count.read();
-    for (std::int64_t first = 0, last = 1; first < end; first = last++) {
-      while (last < end && equal_t{}(keys(last - 1), keys(last))) ++last;
+    host::for_each_run(keys, count.read(), [&](std::int64_t first, std::int64_t last) {
       host::scan<T>(values, first, last, out, static_cast<T*>(nullptr), init, op);
-    }
+    });
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <gantry/kernels/detail/core/order.cuh>
 #include <gantry/kernels/detail/scan/step.cuh>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
@@ -33,18 +34,33 @@ struct join_carries_t {
   }
 };
 
-/// Flags each key of this lane's run that differs from the one before it. Lane 0 passes the key before the
-/// tile, if there is one.
-template <class Key, class Equal>
-GANTRY_DEVICE head_flags_t flag_new_keys(const warp_tile_t<Key>& keys, partial_t<Key> previous,
-                                         Equal& equal) {
-  if (keys.mine() > 0 && lane_id() > 0) previous.reset(keys[keys.my_first() - 1]);
-  head_flags_t heads = 0;
-  head_flags_t flag = 1;
-  keys.for_each([&](const Key& key) {
-    if (!previous.present || !equal(*previous, key)) heads |= flag;
-    previous.reset(key);
-    flag <<= 1;
+/// In lane 0, the key before a tile that starts at `first`, if there is one. Read it before the tile's
+/// `await`, so that they share a trip to memory.
+template <class Keys, class Key>
+GANTRY_DEVICE partial_t<Key> key_before_tile(Keys& keys, std::int64_t first, const warp_tile_t<Key>& tile) {
+  partial_t<Key> key;
+  if (lane_id() == 0 && first > 0 && tile.count() > 0) key.reset(keys(first - 1));
+  return key;
+}
+
+/// Flags each key of this lane's run that differs from the one before it, given `key_before_tile`. Runs are a
+/// multiple of `step` keys.
+template <int step, class Key>
+GANTRY_DEVICE head_flags_t flag_new_keys(const warp_tile_t<Key>& keys, partial_t<Key> previous) {
+  if (keys.mine() == 0) return 0;
+  if (lane_id() > 0) previous.reset(keys[keys.my_first() - 1]);
+  auto heads = static_cast<head_flags_t>(!previous.present);
+  if (!previous.present) previous.reset(keys[0]);
+  int at = 0;
+  keys.template for_each_pack<step>([&]<int N>(const pack_t<Key, N>& pack) {
+    unsigned flags = 0;
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      if (!equal_keys_t<Key>{}(*previous, pack.get(j))) flags |= 1U << j;
+      previous.reset(pack.get(j));
+    }
+    heads |= head_flags_t{flags} << at;
+    at += N;
   });
   return heads;
 }

@@ -49,8 +49,10 @@ struct scan_job_t : tile_engine_t<T, T> {
   }
 
   void on_gpu(context_t& context) {
+    tuning::staging_t staging = tuning::staging<T>();
+    staging.from_memory = reads_memory<Input>;
     if (count.bound() > 0 || (std::is_same_v<Init, T> && is_wanted(total)))
-      launch_tiles(*this, count, tuning::staging<T>(), /*covers_count=*/true, context);
+      launch_tiles(*this, count, staging, /*covers_count=*/true, context);
   }
 
   void on_host() { host::scan<T>(input, 0, count.read(), out, total, init, op); }

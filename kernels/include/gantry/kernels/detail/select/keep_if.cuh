@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
 namespace gantry::detail {
@@ -29,7 +30,7 @@ GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
     }
     const unsigned mine = *counts;
     if (sizeof...(Rest) == 0 && __any_sync(all_lanes, static_cast<int>(mine)) == 0) continue;
-    warp_scan(counts, plus);
+    counts.reset(warp_running_sum(mine));
     const unsigned totals = detail::shuffle(*counts, warp_size - 1);
     __syncwarp();
 #pragma unroll
@@ -38,12 +39,11 @@ GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
       int place = kept + ((*counts - mine) >> row * 16 & 0xffff);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        const pack_t<T> item = to_words(packs[row].get(j));
-        if (keeps[row][j]) {
-          item.store(tile.data() + place++);
-        } else if (j < tile.count() - first) {
-          (item.store(rest.data() + (first + j - place)), ...);
-        }
+        T* to = tile.data() + place;  // One store for both outputs keeps the lanes together.
+        ((to = keeps[row][j] ? to : rest.data() + (first + j - place)), ...);
+        if (sizeof...(Rest) > 0 ? j < tile.count() - first : keeps[row][j])
+          to_words(packs[row].get(j)).store(to);
+        place += static_cast<int>(keeps[row][j]);
       }
       kept += totals >> row * 16 & 0xffff;
     }

@@ -11,6 +11,7 @@
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/order.cuh>
 #include <gantry/kernels/detail/grid/tiles.cuh>
+#include <gantry/kernels/detail/scan/head_flags.cuh>
 #include <gantry/kernels/detail/select/keep_if.cuh>
 
 namespace gantry::detail {
@@ -74,7 +75,7 @@ struct select_job_t : select_engine_t<T, Rest> {
         no_input_t room;
         this->for_each_tile(prefixes, 0, items, select_tile, source, room);
       } else {
-        this->for_each_tile(prefixes, 0, items, select_tile, source);
+        this->template for_each_tile</*in_bulk=*/true>(prefixes, 0, items, select_tile, source);
       }
     }
   }
@@ -84,8 +85,8 @@ struct select_job_t : select_engine_t<T, Rest> {
     if constexpr (has_rest) {
       staging = tuning::staging<T, T>();
       staging.blank_bytes = sizeof(T);
-      staging.most_threads = tuning::two_array_threads(context.limits(), count.bound(), staging.item_bytes);
     }
+    staging.from_memory = reads_memory<Input>;
     // The number is known before the last items are written.
     launch_tiles(*this, count, staging, /*covers_count=*/true, context,
                  {.place = returned, .bytes = sizeof(std::int64_t), .whole_kernel = true});
@@ -130,8 +131,7 @@ struct select_job_t : select_engine_t<T, Rest> {
   template <class... Others>
   GANTRY_DEVICE void close_up(std::int64_t first, warp_tile_t<T>& tile, Others&... others) {
     if constexpr (keeps_heads) {
-      partial_t<T> before_tile;  // Read first, to share a trip to memory with the tile.
-      if (lane_id() == 0 && first > 0 && tile.count() > 0) before_tile.reset(input(first - 1));
+      const partial_t<T> before_tile = key_before_tile(input, first, tile);
       tile.await();
       keep_if(tile, [&](const auto& pack, int j, int at) {
         if (j > 0) return starts_run({pack.get(j - 1), true}, pack.get(j));

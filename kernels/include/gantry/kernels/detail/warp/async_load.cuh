@@ -12,8 +12,9 @@ namespace gantry::detail {
 /// from L1.
 class async_load_t {
  public:
-  /// Returns where the bytes will be: within a cache line past `room`, which starts one.
-  GANTRY_DEVICE char* start(char* room, const void* global, int bytes) {
+  /// Returns where the bytes will be: within a cache line past `room`, which starts one. The lanes copy
+  /// them, unless a `loader` is given.
+  GANTRY_DEVICE char* start(char* room, const void* global, int bytes, const bulk_loader_t& loader) {
     const auto* const from = static_cast<const char*>(global);
     head_ = min(bytes, (vector_bytes - misalignment(from, vector_bytes)) % vector_bytes);
     const int body = (bytes - head_) & -vector_bytes;
@@ -24,6 +25,11 @@ class async_load_t {
     // One lane for each byte before the first vector and after the last.
     edge_at_ = lane_id() < head_ ? lane_id() : lane_id() + body;
     if (edge_at_ < bytes) edge_ = __ldcg(from + edge_at_);
+    loader_ = loader;
+    if (loader) {
+      loader.start(to, from + head_, body);
+      return to;
+    }
     if (start >= 0 && start < body) copy_async(to + start, from + head_ + start);
 #pragma unroll 4
     for (int at = start + warp_size * vector_bytes; at < body; at += warp_size * vector_bytes) {
@@ -34,7 +40,7 @@ class async_load_t {
 
   /// Harmless if nothing was started.
   GANTRY_DEVICE void finish(char* to, int bytes) const {
-    await_async_copies();
+    loader_ ? loader_.await() : await_async_copies();
     __syncwarp();
     if (head_ > 0) shift_up(reinterpret_cast<uint4*>(to), (bytes - 1) / vector_bytes);
     if (edge_at_ < bytes) to[edge_at_] = edge_;
@@ -61,6 +67,7 @@ class async_load_t {
     __syncwarp();
   }
 
+  bulk_loader_t loader_;
   int head_ = 0;
   int edge_at_ = INT32_MAX;
   char edge_ = 0;

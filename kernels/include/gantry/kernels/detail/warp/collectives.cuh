@@ -37,15 +37,23 @@ GANTRY_DEVICE T shuffle(const T& item, int lane) {
   return pack.get();
 }
 
+/// The same place in shared memory, which all lanes must give. The compiler would otherwise work it out anew
+/// at each use, from a special register that is slow to read.
+template <class T>
+GANTRY_DEVICE T* held_in_register(T* shared) {
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+  return static_cast<T*>(__cvta_shared_to_generic(__shfl_sync(all_lanes, address, 0)));
+}
+
 /// Turns each lane's item into the fold of the items up to it. The lanes with an item come first, and are
-/// no more than `most_lanes`.
+/// no more than `most_lanes`. A lane's fold takes in only the `reach` lanes before it, where that is given.
 template <int most_lanes = warp_size, class T, class Op>
-GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op) {
+GANTRY_DEVICE void warp_scan(partial_t<T>& mine, Op& op, int reach = lane_id()) {
   const int lane = lane_id();
   GANTRY_UNROLL_FOR(T)
   for (int distance = 1; distance < most_lanes; distance *= 2) {
     const T before = detail::shuffle(*mine, lane - distance);
-    if (mine.present && lane >= distance) mine.raw.set(detail::combine(op, before, *mine));
+    if (mine.present && reach >= distance) mine.raw.set(detail::combine(op, before, *mine));
   }
 }
 

@@ -17,6 +17,10 @@ GANTRY_DEVICE void await_predecessor() {
 #endif
 }
 
+GANTRY_DEVICE std::uint32_t shared_address(const void* shared) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
 /// Stores one word, or an aligned pair, for other blocks. Each word is written whole.
 template <int words>
 GANTRY_DEVICE void store_relaxed(void* address, std::uint64_t x, [[maybe_unused]] std::uint64_t y) {
@@ -85,8 +89,7 @@ inline constexpr bool has_async_copy = false;
 /// Starts a copy of an aligned vector from global to shared memory. It needs `has_async_copy`.
 GANTRY_DEVICE void copy_async([[maybe_unused]] void* shared, [[maybe_unused]] const void* global) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
                "l"(__cvta_generic_to_global(global))
                : "memory");
 #endif
@@ -96,8 +99,7 @@ GANTRY_DEVICE void copy_async([[maybe_unused]] void* shared, [[maybe_unused]] co
 template <int bytes>
 GANTRY_DEVICE void copy_word_async([[maybe_unused]] void* shared, [[maybe_unused]] const void* global) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
-                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(shared)),
                "l"(__cvta_generic_to_global(global)), "n"(bytes));
 #endif
 }
@@ -115,19 +117,78 @@ inline constexpr bool has_bulk_copy = true;
 inline constexpr bool has_bulk_copy = false;
 #endif
 
-/// Has the tensor memory accelerator (TMA) move whole, aligned vectors that this warp wrote from shared to
-/// global memory. It returns once they have been read, and needs `has_bulk_copy`.
+/// Orders this thread's accesses to shared memory before those of the tensor memory accelerator (TMA).
+GANTRY_DEVICE void fence_for_bulk() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
+/// A warp's loads by the TMA, which need `has_bulk_copy`. The whole warp makes each call.
+class bulk_loader_t {
+ public:
+  bulk_loader_t() = default;
+
+  /// It keeps 8 bytes of shared memory at `barrier` for the rest of the kernel.
+  GANTRY_DEVICE explicit bulk_loader_t(void* barrier) : barrier_(shared_address(barrier)), present_(true) {
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x % 32 == 0)
+      asm volatile("mbarrier.init.shared::cta.b64 [%0], 32;" ::"r"(barrier_) : "memory");
+#endif
+    reuse_room();
+  }
+
+  GANTRY_DEVICE explicit operator bool() const { return present_; }
+
+  /// Call it before loading over anything that the warp has used.
+  GANTRY_DEVICE void reuse_room() const {
+    if (!present_) return;
+    fence_for_bulk();
+    __syncwarp();
+  }
+
+  /// Starts a copy of whole, aligned vectors.
+  GANTRY_DEVICE void start([[maybe_unused]] void* shared, [[maybe_unused]] const void* global,
+                           [[maybe_unused]] int bytes) const {
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x % 32 != 0 || bytes == 0) return;
+    asm volatile(
+        "mbarrier.expect_tx.shared::cta.b64 [%3], %2;"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+            shared_address(shared)),
+        "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(barrier_)
+        : "memory");
+#endif
+  }
+
+  /// Waits for all the copies so far.
+  GANTRY_DEVICE void await() const {
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "{ .reg .pred done; .reg .b64 phase; mbarrier.arrive.shared::cta.b64 phase, [%0];"
+        "again: mbarrier.try_wait.shared::cta.b64 done, [%0], phase; @!done bra again; }" ::"r"(barrier_)
+        : "memory");
+#endif
+  }
+
+ private:
+  std::uint32_t barrier_ = 0;
+  bool present_ = false;
+};
+
+/// Has the TMA move whole, aligned vectors that this warp wrote from shared to global memory. It returns once
+/// they have been read, and needs `has_bulk_copy`.
 GANTRY_DEVICE void store_bulk([[maybe_unused]] void* global, [[maybe_unused]] const void* shared,
                               [[maybe_unused]] int bytes) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  fence_for_bulk();
   __syncwarp();
   if (threadIdx.x % 32 == 0) {
     asm volatile(
         "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
         "cp.async.bulk.commit_group;"
         "cp.async.bulk.wait_group.read 0;" ::"l"(__cvta_generic_to_global(global)),
-        "r"(static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))), "r"(bytes)
+        "r"(shared_address(shared)), "r"(bytes)
         : "memory");
   }
   __syncwarp();

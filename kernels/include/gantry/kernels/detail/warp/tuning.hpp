@@ -31,6 +31,9 @@ __host__ __device__ constexpr int staging_depth(int item_bytes, int load_items) 
   return depth > 20 ? 20 : depth + static_cast<int>(depth == 0);
 }
 
+/// Rows of 32 items that a warp gathers from its tile before it writes them, so that their reads overlap.
+__host__ __device__ constexpr int rows_in_flight(int item_bytes) { return item_bytes <= 16 ? 4 : 1; }
+
 /// The spare bytes of each warp's tile, which let it lie in a cache line as its input does.
 inline constexpr int tile_slack = 128;
 

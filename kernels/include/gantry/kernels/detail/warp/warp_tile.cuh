@@ -51,10 +51,10 @@ class warp_tile_t {
 
   /// The items are there after `await`, and the warp is free to do other things until then.
   template <class Input>
-  GANTRY_DEVICE void load(Input& input, std::int64_t first) {
+  GANTRY_DEVICE void load(Input& input, std::int64_t first, const bulk_loader_t& loader = {}) {
     if constexpr (std::is_same_v<decltype(pointer_of(input)), const T*>) {
       if constexpr (has_async_copy) {
-        bytes_ = loading_.start(bytes_, input.items + first, count_ * item_bytes);
+        bytes_ = loading_.start(bytes_, input.items + first, count_ * item_bytes, loader);
       } else {
         copy_words<store_t::shared>(bytes_, input.items + first);
       }
@@ -86,10 +86,16 @@ class warp_tile_t {
     return item.get();
   }
 
+  /// Calls `visit(pack)` along this lane's run, with packs of up to `step` items, which must divide the run.
+  template <int step, class Visit>
+  GANTRY_DEVICE void for_each_pack(Visit visit) const {
+    walk<(step < pack_items ? step : pack_items)>([&](const auto& pack, char* /*place*/) { visit(pack); });
+  }
+
   /// Calls `visit(item)` along this lane's run.
   template <class Visit>
   GANTRY_DEVICE void for_each(Visit visit) const {
-    walk([&]<int N>(pack_t<T, N>& pack, char* /*place*/) {
+    for_each_pack<pack_items>([&]<int N>(const pack_t<T, N>& pack) {
 #pragma unroll
       for (int j = 0; j < N; ++j) visit(pack.get(j));
     });
@@ -98,7 +104,7 @@ class warp_tile_t {
   /// Replaces each item along this lane's run with `change(item)`.
   template <class Change>
   GANTRY_DEVICE void update(Change change) {
-    walk([&]<int N>(pack_t<T, N>& pack, char* place) {
+    walk<pack_items>([&]<int N>(pack_t<T, N>& pack, char* place) {
       pack_t<T, N> changed;
 #pragma unroll
       for (int j = 0; j < N; ++j) changed.set(j, change(pack.get(j)));
@@ -115,7 +121,7 @@ class warp_tile_t {
     map<kind>(words, 0, count_ * item_bytes / sizeof(word_t), static_cast<word_t*>(to));
   }
 
-  template <class Step>
+  template <int most_items, class Step>
   GANTRY_DEVICE void walk(Step step) const {
     int at = my_first() * item_bytes;
     const int end = at + mine() * item_bytes;
@@ -126,8 +132,8 @@ class warp_tile_t {
         step(pack, bytes_ + at);
       }
     };
-    steps(pack_t<T, pack_items>{});
-    if constexpr (pack_items > 1) steps(pack_t<T>{});
+    steps(pack_t<T, most_items>{});
+    if constexpr (most_items > 1) steps(pack_t<T>{});
   }
 
   char* bytes_;
