@@ -10,6 +10,7 @@
 #include <gantry/kernels/detail/core/checks.cuh>
 #include <gantry/kernels/detail/reduce/grid_fold.cuh>
 #include <gantry/kernels/detail/reduce/tuning.hpp>
+#include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/sweep.cuh>
 
 namespace gantry::detail {
@@ -33,19 +34,19 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
     constexpr bool callable = requires(T item) { static_cast<bool>(predicate(item)); };
     static_assert(callable, "gantry: the predicate must take an item and return whether it matches");
     if constexpr (callable) {
-      take_ticket(draw());
+      const std::int64_t items = count.read();
+      if (!enlist(items, blockDim.x * run_items)) return;
       cuda::minimum<> least;
-      partial_t<std::int64_t> found{find_in_rounds(count.read()), true};
-      warp_scan(found, least);
-      fold_warps(found, gridDim.x, least,
+      const auto found =
+          static_cast<std::int64_t>(warp_fold<warp_fold_t::min, std::uint64_t>(find_in_rounds(items)));
+      fold_warps({found, true}, least,
                  [&](const partial_t<std::int64_t>& first) { slots.deliver(out, *first); });
     }
   }
 
   void on_gpu(context_t& context) {
     const kernel_t kernel = kernel_for<find_job_t>(context);
-    shape_t shape = tuning::unordered_reduce(kernel, count.bound(), access_t::item_bytes, run_items);
-    shape.blocks = std::min(shape.blocks, shape.resident_blocks(kernel));
+    const shape_t shape = tuning::find(kernel, count.bound(), access_t::item_bytes, run_items);
     launch_folding(kernel, shape, *this, sizeof(std::int64_t), context, /*more_slots=*/1);
   }
 
@@ -64,22 +65,23 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
 
   /// This thread's first match, or `items`.
   GANTRY_DEVICE std::int64_t find_in_rounds(std::int64_t items) {
-    constexpr int full = run_items * warp_size;
-    const bool hints = threadIdx.x == 0 && gridDim.x > 1;
-    // Where more would follow, a short first round finds an early match sooner.
-    int warp_items = items > 2 * grid_warps() * full ? full / 4 : full;
-    std::int64_t start = 0;
-    for (std::uint32_t round = 0; start < items; start += grid_warps() * warp_items, warp_items = full) {
-      const std::int64_t first = start + grid_warp_id() * warp_items;
+    constexpr int warp_items = run_items * warp_size;
+    const draw_t drawn = draw();
+    const std::int64_t round_items = grid_warps() * warp_items;
+    std::int64_t first = grid_warp_id() * warp_items;
+    std::int64_t left = items;
+    for (std::uint32_t round = 0;; round += static_cast<int>(round < UINT32_MAX), first += round_items) {
       const int place = find_among(first, clamp_to(items - first, warp_items));
+      if (round == 0) take_ticket(drawn);
+      left -= round_items;
+      if (left <= 0) return place != none ? first + place : items;
+      const bool hints = threadIdx.x == 0 && blocks > 1;
       const bool beaten = hints && slots.hint(gridDim.x, epoch()) <= round && round < UINT32_MAX;
       if (__syncthreads_or(static_cast<int>(place != none || beaten)) != 0) {
         if (hints && !beaten) slots.post_hint(gridDim.x, round, epoch());
         return place != none ? first + place : items;
       }
-      if (round < UINT32_MAX) ++round;
     }
-    return items;
   }
 
   /// The place of this lane's first match among the `size` items from `first` on, or `none`.

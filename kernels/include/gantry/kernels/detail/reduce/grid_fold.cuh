@@ -16,20 +16,33 @@ struct grid_fold_t {
   static constexpr int most_threads = threads;
 
   slots_t<T> slots{};
-  int share = 0;  ///< Of the posts, for each thread that gathers.
+  int share = 0;   ///< Of the posts, for each thread that gathers.
+  int blocks = 0;  ///< Those that have enlisted.
 
-  GANTRY_DEVICE draw_t draw() const { return draws() ? slots.draw(blockIdx.x, gridDim.x) : 0; }
+  /// Whether this block has any of `items`, where each starts `block_items` after the one before. The first
+  /// block always counts. Call it first: an idle block calls nothing else, and none waits for it.
+  GANTRY_DEVICE bool enlist(std::int64_t items, std::int64_t block_items) {
+    blocks = gridDim.x;
+    if (items <= block_items) {
+      blocks = 1;
+    } else if (items <= (blocks - 1) * block_items) {
+      blocks = static_cast<int>(ceil_div(items, block_items));
+    }
+    return blockIdx.x < blocks;
+  }
+
+  GANTRY_DEVICE draw_t draw() const { return draws() ? slots.draw(blockIdx.x, blocks) : 0; }
 
   /// The block knows its ticket, and so `epoch()`, after the next barrier.
   GANTRY_DEVICE void take_ticket(draw_t drawn) const {
-    if (draws()) shared().ticket = slots.ticket_of(drawn, gridDim.x);
+    if (draws()) shared().ticket = slots.ticket_of(drawn, blocks);
   }
   GANTRY_DEVICE static std::uint32_t epoch() { return shared().ticket.epoch; }
 
-  /// Folds the warps of the first `posts` blocks, each of which has its fold in its last lane that has one.
+  /// Folds the warps of the blocks, each of which has its fold in its last lane that has one.
   /// One thread of the grid then calls `finish(total)`. The whole block calls this, once it has its ticket.
   template <class Op, class Finish>
-  GANTRY_DEVICE void fold_warps(const partial_t<T>& scanned, int posts, Op& op, Finish finish) const {
+  GANTRY_DEVICE void fold_warps(const partial_t<T>& scanned, Op& op, Finish finish) const {
     const auto finish_once = [&](const partial_t<T>& total) {
       if (threadIdx.x != 0) return;
       flush_side_effects();
@@ -39,21 +52,14 @@ struct grid_fold_t {
     __syncthreads();
     if (warp_id() == 0) {
       const partial_t<T> total = last_of(shared().warps.scan(op));
-      if (gridDim.x == 1) {
+      if (blocks == 1) {
         finish_once(total);
-      } else if (threadIdx.x == 0 && total.present) {
+      } else if (threadIdx.x == 0) {
         flush_side_effects();
         slots.post(blockIdx.x, *total, epoch());
       }
     }
-    if (gridDim.x > 1 && shared().ticket.number + 1 == gridDim.x) gather(posts, op, finish_once);
-  }
-
-  /// How many blocks have any of `items`, where each starts `block_items` after the one before.
-  GANTRY_DEVICE static int busy_blocks(std::int64_t items, std::int64_t block_items) {
-    const int blocks = gridDim.x;
-    const bool some_idle = blocks > 1 && items <= (blocks - 1) * block_items;
-    return some_idle ? clamp_to(ceil_div(items, block_items), blocks) : blocks;
+    if (blocks > 1 && shared().ticket.number + 1 == blocks) gather(op, finish_once);
   }
 
  private:
@@ -63,7 +69,7 @@ struct grid_fold_t {
   };
 
   GANTRY_DEVICE static shared_t& shared() { return block_shared<shared_t>(); }
-  GANTRY_DEVICE static bool draws() { return threadIdx.x == 0 && gridDim.x > 1; }
+  GANTRY_DEVICE bool draws() const { return threadIdx.x == 0 && blocks > 1; }
 
   /// A user's code may write to memory that the host reads as soon as it has the result.
   GANTRY_DEVICE void flush_side_effects() const {
@@ -71,15 +77,15 @@ struct grid_fold_t {
   }
 
   template <class Op, class Finish>
-  GANTRY_DEVICE void gather(int posts, Op& op, Finish finish) const {
+  GANTRY_DEVICE void gather(Op& op, Finish finish) const {
     const int first = static_cast<int>(threadIdx.x) * share;
-    const int last = min(posts, first + share);
+    const int last = min(blocks, first + share);
     const std::uint32_t now = epoch();
     partial_t<T> mine;
 #pragma unroll 1
     for (int block = first; block < last; ++block) mine.append(op, slots.await(block, now));
     warp_scan(mine, op);
-    if (posts <= warp_size * share) return finish(last_of(mine));
+    if (blocks <= warp_size * share) return finish(last_of(mine));
 
     __syncthreads();  // Warp 0 has done with the block's own totals.
     shared().warps.put(mine);

@@ -43,14 +43,14 @@ struct reduce_job_t : reduce_arguments_t<reduce_grid_t<T, Input, Op>, T, Input, 
 
   GANTRY_DEVICE void run() {
     if constexpr (check_fold<Input, T, Op, Out>()) {
-      const draw_t drawn = this->draw();
       const std::int64_t items = this->count.read();
       std::int64_t stretch = run_items * warp_size;
       if constexpr (!unordered) stretch = warp_items > 0 ? warp_items : stretch_for(items, grid_warps());
+      if (!this->enlist(items, stretch * block_warps())) return;
+      const draw_t drawn = this->draw();
       const partial_t<T> scanned = fold_share(items, stretch);
       this->take_ticket(drawn);
-      this->fold_warps(scanned, this->busy_blocks(items, stretch * block_warps()), op,
-                       [&](const partial_t<T>& total) { this->finish(total); });
+      this->fold_warps(scanned, op, [&](const partial_t<T>& total) { this->finish(total); });
     }
   }
 

@@ -60,6 +60,14 @@ inline shape_t unordered_reduce(const kernel_t& kernel, std::int64_t count, int 
   return reduce({.threads = fit_threads(kernel, wanted), .run = run}, kernel, count, item_bytes);
 }
 
+/// The rounds of a find wait for each other, so it leaves the early grid at the third. It has one wave.
+inline shape_t find(const kernel_t& kernel, std::int64_t count, int item_bytes, int run) {
+  shape_t shape = unordered_reduce(kernel, count, item_bytes, run);
+  if (shape.tiles > 2 * shape.blocks || shape.blocks > shape.resident_blocks(kernel))
+    shape.cover(kernel, count, shape.resident_blocks(kernel));
+  return shape;
+}
+
 /// An item that is computed from its index may take several loads, one after the other. So such an input
 /// leaves the early grid sooner, and its runs shrink to `shortest_run` until every thread of a wave has one.
 inline shape_t computed_reduce(const kernel_t& kernel, std::int64_t count, int item_bytes, int run,

@@ -37,8 +37,9 @@ struct wide_reduce_job_t : reduce_arguments_t<wide_grid_t<T>, T, Input, Out, Op>
 
   GANTRY_DEVICE void run() {
     if constexpr (check_fold<Input, T, Op, Out>()) {
-      const draw_t drawn = this->draw();
       const std::int64_t items = this->count.read();
+      if (!this->enlist(items, blockDim.x * tuning::wide_reduce_run)) return;
+      const draw_t drawn = this->draw();
       auto join = [&](const held_t& a, const held_t& b) {
         return held_t{detail::combine(this->op, a.value, b.value)};
       };
@@ -46,8 +47,7 @@ struct wide_reduce_job_t : reduce_arguments_t<wide_grid_t<T>, T, Input, Out, Op>
       warp_scan(mine, join);
       this->take_ticket(drawn);
       this->fold_warps(
-          mine, this->busy_blocks(items, blockDim.x * tuning::wide_reduce_run), join,
-          [&](const partial_t<held_t>& total) { this->finish({(*total).value, total.present}); });
+          mine, join, [&](const partial_t<held_t>& total) { this->finish({(*total).value, total.present}); });
     }
   }
 
