@@ -72,8 +72,8 @@ void check_search(const std::vector<int>& needles, std::vector<int> keys, contex
   }
 }
 
-/// Enough needles for a tree.
-constexpr int many = detail::tuning::search_t{}.tree_needles + 1;
+/// Enough needles for a tree over any keys.
+constexpr int many = detail::tuning::search_t{}.tree_needles_in_l1 + 1;
 
 /// `right_bound` is what the form with a capacity is told of a count that is on the device.
 void check_join(const std::vector<int>& left, const std::vector<int>& right, context_t& context,
@@ -243,6 +243,9 @@ BOOST_AUTO_TEST_CASE(trees_of_every_height_and_windows_of_every_width, *gpu_only
     check_search(anywhere, sorted_keys(keys, 490'000, 2), cramped, keys % 7);
     check_search<int64_t>(anywhere, sorted_keys(keys, 490'000, 2), cramped, keys % 7);
   }
+  standard_context_t whole_card;  // The fewest needles for a tree get small blocks and a small top.
+  check_search(std::vector(anywhere.begin(), anywhere.begin() + detail::tuning::search_t{}.tree_needles),
+               sorted_keys(140'001, 490'000, 2), whole_card);
   standard_context_t one_block({.max_blocks = 1});
   std::vector<int> clustered = sorted_keys(1'000'000, 1'000, 2);
   for (int& key : clustered) key = key * key * key / 2'000;

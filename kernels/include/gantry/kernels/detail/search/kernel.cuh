@@ -85,7 +85,7 @@ struct search_job_t {
     const kernel_t kernel = kernel_for<search_job_t>(context);
     const mem_t<char> scratch = build_tree(kernel, context);
     launch_job(kernel, tuning::search(kernel, needle_count.bound(), U, room.top_bytes()), *this,
-               context.stream());
+               context.stream(), /*follows_own=*/room.bytes != nullptr);
   }
 
   void on_host() {
@@ -114,7 +114,7 @@ struct search_job_t {
       build_tree_job_t<Needles, key_t, Compare> job{
           needles, needle_count, keys.items, key_count, before.compare, room, tuned<tuning::search_t>};
       const kernel_t kernel = kernel_for<decltype(job)>(context);
-      launch_job(kernel, tuning::one_wave(kernel, key_count.bound() / room.node_keys, warp_size), job,
+      launch_job(kernel, tuning::build_tree(kernel, key_count.bound() / room.node_keys), job,
                  context.stream());
       return scratch;
     } else {
@@ -129,11 +129,14 @@ struct search_job_t {
     if constexpr (Sink::sums) {
       if (blockIdx.x == 0 && threadIdx.x == 0) sink.put_groups(groups);
     }
-    const std::int64_t stretch = ceil_div(groups, grid_warps()) * group;
-    const std::int64_t end = min(count, (grid_warp_id() + 1) * stretch);
+    // Blocks get equal shares first, so that any idle warps are spread over the SMs.
+    const std::int64_t share = ceil_div(groups, gridDim.x);
+    const std::int64_t stretch = ceil_div(share, block_warps());
+    const std::int64_t begin = (blockIdx.x * share + warp_id() * stretch) * group;
+    const std::int64_t end = min(min(count, (blockIdx.x + 1) * share * group), begin + stretch * group);
     std::int64_t low = 0;
     int stride = 0;  // Between the probes of a gallop, or 0 if the last group did not ascend.
-    for (std::int64_t first = grid_warp_id() * stretch; first < end; first += group) {
+    for (std::int64_t first = begin; first < end; first += group) {
       const int size = clamp_to(end - first, group);
       group_t wanted;
 #pragma unroll

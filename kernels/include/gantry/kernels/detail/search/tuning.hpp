@@ -20,10 +20,13 @@ inline constexpr int node_bytes = 64;
 
 struct search_t {
   /// With fewer needles, the launch that builds a tree costs more than it saves.
-  std::int64_t tree_needles = 1 << 19;
-  int most_keys_per_needle = 16;  ///< With more, so does reading them.
+  std::int64_t tree_needles = 160'000;
+  std::int64_t tree_needles_in_l1 = 640'000;  ///< The same, among keys of up to `l1_bytes`.
+  std::int64_t l1_bytes = 128 * 1024;
+  int most_keys_per_needle = 32;  ///< With more, so does reading them.
   std::int64_t fewest_tree_keys = 256;
   std::size_t top_bytes = 64 * 1024;
+  int top_bytes_per_needle = 16;              ///< Each SM copies the top, for its own share of the needles.
   std::size_t whole_tree_bytes = 128 * 1024;  ///< A larger top pays only if it holds all the keys.
 };
 
@@ -31,12 +34,17 @@ struct search_t {
 inline int tree_top_levels(const kernel_t& kernel, const count_t& needles, const count_t& keys,
                            int key_bytes) {
   const search_t& tuning = tuned<search_t>;
-  if (needles.bound() < tuning.tree_needles || keys.bound() < tuning.fewest_tree_keys) return 0;
+  const bool in_l1 = keys.bound() <= tuning.l1_bytes / key_bytes;
+  if (needles.bound() < (in_l1 ? tuning.tree_needles_in_l1 : tuning.tree_needles) ||
+      keys.bound() < tuning.fewest_tree_keys)
+    return 0;
   if (keys.place() == nullptr && keys.bound() / tuning.most_keys_per_needle > needles.bound()) return 0;
   const auto whole_levels = static_cast<int>(std::bit_width<std::uint64_t>(keys.bound()));
   if (std::min(tuning.whole_tree_bytes, kernel.max_shared_bytes()) / key_bytes >> whole_levels > 0)
     return whole_levels;
-  const std::size_t fitting = std::min(tuning.top_bytes, kernel.max_shared_bytes()) / key_bytes;
+  const std::size_t worth = needles.bound() / kernel.limits().sms * tuning.top_bytes_per_needle;
+  const std::size_t fitting =
+      std::min({std::max<std::size_t>(worth, 1024), tuning.top_bytes, kernel.max_shared_bytes()}) / key_bytes;
   const std::uint64_t leaves = keys.bound() / (node_bytes / key_bytes);
   return static_cast<int>(std::min<std::uint64_t>(std::bit_width(fitting / 2), std::bit_width(leaves)));
 }
@@ -46,7 +54,9 @@ inline int tree_top_levels(const kernel_t& kernel, const count_t& needles, const
 inline shape_t search(const kernel_t& kernel, std::int64_t needles, int run, std::size_t top_bytes) {
   const bool few = needles < std::int64_t{kernel.limits().sms} * search_threads * run;
   const int plain_threads = few ? search_threads / 4 : search_threads;
-  shape_t shape{.threads = fit_threads(kernel, top_bytes > 0 ? tree_search_threads : plain_threads),
+  const int tree_threads =
+      clamp_to(ceil_div(needles, kernel.limits().sms * run * 32) * 32, tree_search_threads);
+  shape_t shape{.threads = fit_threads(kernel, top_bytes > 0 ? tree_threads : plain_threads),
                 .run = run,
                 .shared_bytes = top_bytes};
   shape.cover(kernel, needles, shape.resident_blocks(kernel));
@@ -59,6 +69,14 @@ inline shape_t one_wave(const kernel_t& kernel, std::int64_t work, int grain, st
   shape_t shape{.threads = fit_threads(kernel, search_threads, ceil_div(warp_bytes, 32)), .run = grain / 32};
   shape.shared_bytes = shape.threads / 32 * warp_bytes;
   shape.cover(kernel, work, shape.resident_blocks(kernel));
+  return shape;
+}
+
+/// A small tree is built sooner by a grid that may start early, though its threads take several entries.
+inline shape_t build_tree(const kernel_t& kernel, std::int64_t entries) {
+  shape_t shape = one_wave(kernel, entries, 32);
+  const int early = early_blocks(kernel.limits());
+  if (shape.blocks <= 4 * early) shape.blocks = std::min(shape.blocks, early);
   return shape;
 }
 
