@@ -32,7 +32,8 @@ struct transform_job_t {
   static constexpr int out_bytes = bytes_of<written_by_t<Out>>;
   /// Items that do not fill vectors evenly leave through shared memory, so that the stores still do.
   static constexpr bool staged = std::is_pointer_v<Out> && !is_packable<Out> && out_bytes <= line_bytes;
-  static constexpr int depth = tuning::transform_depth(access_t::packs, staged, access_t::item_bytes);
+  static constexpr int depth = tuning::transform_depth(access_t::packs, staged, access_t::item_bytes,
+                                                       ((Inputs::item_bytes != input_t::item_bytes) || ...));
   static constexpr bool runs_on_host = host_can_transform<Op, Out, Inputs...>();
   static constexpr int most_threads = tuning::transform_threads;
   static constexpr int fewest_blocks = 0;

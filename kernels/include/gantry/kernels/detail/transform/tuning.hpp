@@ -12,9 +12,9 @@ inline constexpr int transform_threads = 256;
 inline constexpr int for_each_threads = 128;
 
 /// A transform has stores in flight too, so half the usual loads serve vectors and wide items that go
-/// straight out.
-constexpr int transform_depth(bool packs, bool staged, int item_bytes) {
-  if (packs) return 2;
+/// straight out. Beside a wider input, a narrow one fills only a part of each vector and needs more.
+constexpr int transform_depth(bool packs, bool staged, int item_bytes, bool mixes_widths) {
+  if (packs) return mixes_widths ? 4 : 2;
   return loads_in_flight(item_bytes * (item_bytes >= 8 && !staged ? 2 : 1));
 }
 
@@ -51,6 +51,9 @@ inline shape_t for_each(const kernel_t& kernel, const count_t& count) {
   shape_t shape = transform(
       kernel, count.bound(),
       {.pack_items = 1, .depth = tuned<transform_t>.for_each_depth, .packs = false, .staged_bytes = 0});
+  // Calls that branch wait for memory one after the other, so a thread makes only as many as one wave needs.
+  shape.run = clamp_to(ceil_div(count.bound(), std::int64_t{shape.resident_blocks(kernel)} * shape.threads),
+                       shape.run);
   // One wave of larger blocks starts sooner.
   if (count.place() != nullptr) shape.threads = fit_threads(kernel, transform_threads);
   shape.cover(kernel, count.bound());
