@@ -26,10 +26,8 @@ ranking_t rank_serially(const orders_t& orders, const items_t& items) {
   std::multimap<std::int64_t, int, std::greater<>> ranked;
   for (const auto& [key, revenue] : revenues) ranked.emplace(revenue, key);
   ranking_t ranking;
-  for (auto next = ranked.begin(); next != ranked.end() && ranking.revenues.size() < 100; ++next) {
-    ranking.revenues.push_back(next->first);
-    ranking.order_keys.push_back(next->second);
-  }
+  for (auto next = ranked.begin(); next != ranked.end() && ranking.size() < 100; ++next)
+    ranking.push_back({next->second, next->first});
   return ranking;
 }
 
@@ -38,9 +36,8 @@ bool example() {
   const tables_t tables(order_count, /*clustered=*/false, *context);
   const summary_t summary = summarize(tables.items, day, *context);
   const ranking_t ranking = rank_orders(tables.orders, tables.items, day, *context);
-  std::cout << summary.of[0].items << " items of status 0 have shipped, and order "
-            << ranking.order_keys.at(0) << " has the most still to ship, on " << context->props().name
-            << '\n';
+  std::cout << summary.of[0].items << " items of status 0 have shipped, and order " << ranking.at(0).order_key
+            << " has the most still to ship, on " << context->props().name << '\n';
 
   gantry::host_context_t host;
   const tables_t copy(order_count, /*clustered=*/false, host);

@@ -67,8 +67,11 @@ ranking_t rank_orders_in_thrust(orders_t orders, items_t items, int day, context
       thrust::reduce_by_key(policy, keys.begin(), keys.end(), revenues.data(), group_keys.data(), sums.data())
           .second;
   thrust::stable_sort_by_key(policy, sums.data(), end, group_keys.data(), cuda::std::greater<int64_t>{});
-  const int64_t top = std::min<int64_t>(end - sums.data(), 100);
-  return {from_mem(group_keys.slice(0, top)), from_mem(sums.slice(0, top))};
+  const mem_t<ranked_t> top(std::min<int64_t>(end - sums.data(), 100), context);
+  const auto ranked = GANTRY_LAMBDA(int key, int64_t sum) { return ranked_t{key, sum}; };
+  thrust::transform(policy, group_keys.data(), group_keys.data() + top.size(), sums.data(), top.data(),
+                    ranked);
+  return from_mem(top);
 }
 
 /// Both sides end with their results on the host.

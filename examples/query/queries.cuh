@@ -2,8 +2,8 @@
 
 // Two queries in the manner of TPC-H's first and third.
 
-#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include <gantry/sort.cuh>
@@ -17,22 +17,22 @@ inline summary_t summarize(items_t items, int day, gantry::context_t& context) {
   return gantry::transform_reduce(row_summary, items.count, summary_t{}, add_summaries_t{}, context);
 }
 
-struct ranking_t {
-  std::vector<int> order_keys;
-  std::vector<std::int64_t> revenues;
-  bool operator==(const ranking_t&) const = default;
+struct ranked_t {
+  int order_key = -1;
+  std::int64_t revenue = 0;
+  bool operator==(const ranked_t&) const = default;
 };
+using ranking_t = std::vector<ranked_t>;
 
 /// The 100 open orders with the most revenue that is still to ship after `day`: filter both tables, join
-/// them, group by order, and rank. Up to the join's end the counts stay on the device.
+/// them, group by order, and rank. Only the join and the result wait, since other counts stay on the device.
 inline ranking_t rank_orders(orders_t orders, items_t items, int day, gantry::context_t& context) {
   using gantry::count_at, gantry::match_t, gantry::mem_t, std::int64_t;
   const mem_t<int> open(orders.count, context);
   const mem_t<int> rows(items.count, context);
   mem_t<int> keys(items.count, context);
-  const mem_t<match_t> matches(items.count, context);
-  const mem_t<int64_t> counts(3, context);
-  int64_t* const n = counts.data();
+  const mem_t<int> counts(3, context);
+  int* const n = counts.data();
 
   const auto open_key = GANTRY_LAMBDA(int64_t i) { return orders.is_open(i, day) ? orders.key[i] : -1; };
   const auto late_row = GANTRY_LAMBDA(int i) { return items.ship_date[i] > day ? i : -1; };
@@ -40,22 +40,32 @@ inline ranking_t rank_orders(orders_t orders, items_t items, int day, gantry::co
   gantry::transform_compact(open_key, orders.count, open.data(), is_found, n, context);
   gantry::transform_compact(late_row, items.count, rows.data(), is_found, n + 1, context);
   const gantry::count_t late = count_at(n + 1, items.count);
-  gantry::transform(
-      rows.data(), late, keys.data(), GANTRY_LAMBDA(int i) { return items.order_key[i]; }, context);
-  gantry::inner_join(keys.data(), late, open.data(), count_at(n, orders.count), matches.data(), items.count,
-                     cuda::std::less<>{}, n + 2, context);
+  const auto key_of = GANTRY_LAMBDA(int i) { return items.order_key[i]; };
+  gantry::transform(rows.data(), late, keys.data(), key_of, context);
+  const gantry::count_t opened = count_at(n, orders.count);
+  const auto matches = gantry::inner_join(keys.data(), late, open.data(), opened, std::less<>{}, context);
 
-  keys.resize(counts.at(2));
+  keys.resize(std::ssize(matches));
   const mem_t<int64_t> revenues(std::ssize(keys), context);
-  const auto matched = matches.slice(0, std::ssize(keys));
   const int* const row = rows.data();
-  gantry::transform(
-      matched, keys, GANTRY_LAMBDA(match_t m) { return items.order_key[row[m.left]]; }, context);
-  gantry::transform(
-      matched, revenues, GANTRY_LAMBDA(match_t m) { return items.revenue(row[m.left]); }, context);
+  const auto key_of_match = GANTRY_LAMBDA(match_t m) { return items.order_key[row[m.left]]; };
+  const auto revenue_of_match = GANTRY_LAMBDA(match_t m) { return items.revenue(row[m.left]); };
+  gantry::transform(matches, keys, key_of_match, context);
+  gantry::transform(matches, revenues, revenue_of_match, context);
   gantry::sort_pairs(keys, revenues, context);
-  const int64_t groups = gantry::reduce_by_key(keys, revenues, keys, revenues, cuda::std::plus<>{}, context);
-  gantry::sort_pairs(revenues.slice(0, groups), keys.slice(0, groups), cuda::std::greater<>{}, context);
-  const int64_t top = std::min<int64_t>(groups, 100);
-  return {gantry::from_mem(keys.slice(0, top)), gantry::from_mem(revenues.slice(0, top))};
+  gantry::reduce_by_key(keys, revenues, keys, revenues, std::plus<>{}, counts.slice(2, 1), context);
+
+  const mem_t<int64_t> best(100, context);
+  const mem_t<int> places(100, context);
+  const mem_t<ranked_t> top(100, context);
+  const gantry::count_t groups = count_at(n + 2, std::ssize(keys));
+  gantry::top_k(revenues.data(), groups, 100, best.data(), places.data(), std::greater<>{}, context);
+  const int* const key = keys.data();
+  const auto ranked = GANTRY_LAMBDA(int i, int64_t sum) {
+    return i < 0 ? ranked_t{} : ranked_t{key[i], sum};
+  };
+  gantry::transform(places, best, top, ranked, context);
+  ranking_t ranking = gantry::from_mem(top);
+  std::erase(ranking, ranked_t{});  // There may be fewer than 100 groups.
+  return ranking;
 }
