@@ -8,6 +8,7 @@ namespace gantry::detail {
 /// Closes up the items of a tile that pass `test(pack, j, first)`, in order, where the item is `pack.get(j)`
 /// and the pack starts at `tile[first]`. The others go to `rest`, if there is one.
 template <class T, class Test, class... Rest>
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled, and share registers.
 GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
   // Lanes take neighbouring packs, from two rows at a time whose counts share one scan.
   constexpr int N = warp_tile_t<T>::pack_items;
