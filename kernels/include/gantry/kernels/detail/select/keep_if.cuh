@@ -5,10 +5,16 @@
 
 namespace gantry::detail {
 
+/// One store for both outputs keeps the lanes together.
+template <class T, class... Other>
+GANTRY_DEVICE T* destination([[maybe_unused]] bool keeps, T* kept, Other*... other) {
+  ((kept = keeps ? kept : other), ...);
+  return kept;
+}
+
 /// Closes up the items of a tile that pass `test(pack, j, first)`, in order, where the item is `pack.get(j)`
 /// and the pack starts at `tile[first]`. The others go to `rest`, if there is one.
 template <class T, class Test, class... Rest>
-// NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled, and share registers.
 GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
   // Lanes take neighbouring packs, from two rows at a time whose counts share one scan.
   constexpr int N = warp_tile_t<T>::pack_items;
@@ -40,10 +46,9 @@ GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
       int place = kept + ((*counts - mine) >> row * 16 & 0xffff);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        T* to = tile.data() + place;  // One store for both outputs keeps the lanes together.
-        ((to = keeps[row][j] ? to : rest.data() + (first + j - place)), ...);
-        if (sizeof...(Rest) > 0 ? j < tile.count() - first : keeps[row][j])
-          to_words(packs[row].get(j)).store(to);
+        if (keeps[row][j] || (sizeof...(Rest) > 0 && j < tile.count() - first))
+          to_words(packs[row].get(j))
+              .store(destination(keeps[row][j], tile.data() + place, (rest.data() + (first + j - place))...));
         place += static_cast<int>(keeps[row][j]);
       }
       kept += totals >> row * 16 & 0xffff;
