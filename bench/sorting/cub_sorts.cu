@@ -14,7 +14,7 @@ cudaError_t cub_sort(void* scratch, std::size_t& bytes, const Key* keys,
                                                     by_major_and_minor_t{}, stream);
   } else {
     constexpr int bits = 8 * sizeof(Key);
-    if constexpr (std::is_integral_v<Key> && bits >= 32) {
+    if constexpr (std::is_integral_v<Key>) {
       if (values != nullptr)
         return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, keys_out, values, values_out, count, 0,
                                                bits, stream);

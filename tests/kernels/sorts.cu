@@ -250,7 +250,7 @@ BOOST_AUTO_TEST_SUITE(sorts)
 BOOST_AUTO_TEST_CASE(every_kind_on_every_context) {
   for_each_context([](context_t& context) {
     gantry::sort(mem_t<float>(0, context), context);
-    for (const int count : {1, 2, 33, 577, 4'609, 9'217, 40'001}) {
+    for (const int count : {1, 2, 33, 200, 577, 4'609, 9'217, 40'001}) {
       for (int kind = 0; kind < kinds; ++kind) {
         BOOST_TEST_INFO("kind " << kind << ", " << count << " rows");
         BOOST_TEST(kind_sorts_right(kind, distribution_t::bell, count, bench::mix(count + kind), context));
@@ -274,7 +274,7 @@ BOOST_AUTO_TEST_CASE(every_distribution_as_by_stable_sort_on_threads_beside_traf
         context = std::make_unique<cramped_context_t>(32, 16 * 1024);
         break;
       case 3:
-        context = std::make_unique<cramped_context_t>();
+        context = std::make_unique<cramped_context_t>(64, 4096);
         break;
       case 4:
         context =
@@ -324,14 +324,29 @@ BOOST_AUTO_TEST_CASE(large_inputs_of_every_distribution_in_bounded_scratch, *gpu
   }
 }
 
+// The crowd is mostly too small for a sample to notice, and yet too large for a leaf.
+BOOST_AUTO_TEST_CASE(a_crowd_that_overflows_its_leaf, *gpu_only()) {
+  caching_context_t context;
+  for (const int every : {120, 150, 180}) {
+    auto keys = make_keys<int64_t>(distribution_t::uniform, 1'000'003);
+    for (std::size_t i = 0; i < keys.size(); i += every) keys[i] = keys[i] % 500;
+    const trial_t trial(keys, std::greater{});
+    for (unsigned layout = 0; layout < 4; ++layout)
+      BOOST_TEST(sorts_right<true>(trial, std::greater{}, layout, context));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   caching_context_t roomy;
   cramped_context_t small(32, 16 * 1024);
-  cramped_context_t tiny;
-  for (const auto& [context, count] :
-       {std::pair<context_t*, int>{&roomy, 700}, {&roomy, 20'001}, {&small, 15'001}, {&tiny, 1'001}}) {
+  cramped_context_t tiny(64, 4096);
+  for (const auto& [context, count] : {std::pair<context_t*, int>{&roomy, 700},
+                                       {&roomy, 10'001},
+                                       {&roomy, 30'001},
+                                       {&small, 15'001},
+                                       {&tiny, 1'001}}) {
     for (const auto distribution : {distribution_t::uniform, distribution_t::zipf, distribution_t::heavy}) {
-      for (int kind = 0; kind < 3; ++kind)
+      for (int kind = 0; kind < kinds; ++kind)
         BOOST_TEST(kind_sorts_right(kind, distribution, count, count + kind, *context));
     }
   }
@@ -339,16 +354,19 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
 
 BOOST_AUTO_TEST_CASE(halves_descend_with_their_zeros_and_nans_in_place) {
   for_each_context([](context_t& context) {
-    std::vector<__half> keys;
-    for (const float key : make_floats(distribution_t::bell, 30'001)) keys.push_back(__float2half(key));
-    for (std::size_t i = 0; i < keys.size(); i += 3) {  // A conversion drops a NaN's sign.
-      if (__hisnan(keys[i])) keys[i] = __ushort_as_half(0xffff);
+    for (const int count : {1'001, 30'001}) {
+      std::vector<__half> keys;
+      for (const float key : make_floats(distribution_t::bell, count)) keys.push_back(__float2half(key));
+      for (std::size_t i = 0; i < keys.size(); i += 3) {  // A conversion drops a NaN's sign.
+        if (__hisnan(keys[i])) keys[i] = __ushort_as_half(0xffff);
+      }
+      const auto value = [](__half key) {
+        return std::copysign(__half2float(key), __half_as_short(key) < 0 ? -1.0F : 1.0F);
+      };
+      const trial_t trial(keys, [&](__half a, __half b) { return float_before(value(b), value(a)); });
+      for (const unsigned layout : {0x563, 0x2e0, 0x922})
+        BOOST_TEST(sorts_right<true>(trial, greater<>{}, layout, context));
     }
-    const auto value = [](__half key) {
-      return std::copysign(__half2float(key), __half_as_short(key) < 0 ? -1.0F : 1.0F);
-    };
-    const trial_t trial(keys, [&](__half a, __half b) { return float_before(value(b), value(a)); });
-    BOOST_TEST(sorts_right<true>(trial, greater<>{}, 0x563, context));
   });
 }
 

@@ -1,51 +1,90 @@
 #pragma once
 
-// A thread block's stable sort of keys in shared memory: by interpolation for numbers that are spread well
-// enough, and by merging for all else.
+// A thread block's stable sort of rows in shared memory: a few by counting, numbers that are spread well
+// enough by interpolation, and all else by merging.
 
-#include <cstddef>
 #include <cstdint>
 
 #include <gantry/kernels/detail/sort/block_merge_sort.cuh>
+#include <gantry/kernels/detail/sort/columns.cuh>
 #include <gantry/kernels/detail/sort/interpolation_sort.cuh>
+#include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
 
-template <class Key, class Compare>
+template <class Key, class Value, class Compare>
 struct block_sort_t {
   using order_t = key_order_t<Key, Compare>;
-  /// Keys for each thread.
-  static constexpr int run = sizeof(Key) <= 8 ? 18 : 2 * (64 / static_cast<int>(sizeof(Key)) | 1);
+  static constexpr int run = tuning::leaf_run(sizeof(Key));
   /// The words that a sort needs beyond one for each key of its whole runs.
   static constexpr int spare_words = 12;
 
-  /// Finds the order of `size` keys, from 1 to `run` for each thread, which a barrier has made visible. Each
-  /// of the `words`, which are aligned to 16 bytes, then has in its `index_mask` the index of the key that
-  /// belongs in its place. It ends with a barrier.
-  GANTRY_DEVICE static exact_proxies_t<radix_word_t<Key>> find_order(const Key* keys, std::uint32_t* words,
-                                                                     int size, order_t& order,
-                                                                     bool is_sorted = false) {
-    exact_proxies_t<radix_word_t<Key>> exact;
+  /// Writes `size` rows to `to` in their order. There are from 1 to `run` for each thread,
+  /// and a barrier has made them visible. The `words` are aligned to 16 bytes.
+  GANTRY_DEVICE static void sort(rows_t<Key, Value> rows, std::uint32_t* words, int size, bool is_sorted,
+                                 rows_t<Key, Value> to, order_t& order) {
+    [[maybe_unused]] exact_proxies_t<radix_word_t<Key>> exact;
     proxies_t proxies = is_sorted ? proxies_t::equal : proxies_t::unsorted;
+    if (!is_sorted && size <= min(tuning::most_counted_keys, static_cast<int>(blockDim.x))) {
+      order_by_counting(rows.keys, words, size, order);
+      proxies = proxies_t::sorted;
+    } else if constexpr (order_t::is_radix) {
+      // A block of one warp may have room for fewer keys than its runs.
+      if (!is_sorted && blockDim.x > warp_size)
+        proxies = interpolation_sort_t<has_values<Value>, Key, order_t>(rows.keys, words, size).sort(exact);
+    }
+    const std::uint32_t mask = index_mask(size);
+    if (proxies == proxies_t::tied || proxies == proxies_t::unsorted)
+      merge(rows.keys, words, size, proxies, order);
+    if (proxies == proxies_t::equal || (merges_keys && proxies != proxies_t::sorted)) {
+#pragma unroll 4
+      for (int place = threadIdx.x; place < size; place += blockDim.x) {
+        to.keys[place] = rows.keys[place];
+        if constexpr (has_values<Value>) to.values[place] = rows.values[place];
+      }
+      return;
+    }
+
+    // Each word has in its mask the index of the row that belongs in its place, or else is an exact proxy.
+    const auto store = [&](auto key_of) {
+      for_each_place(size, [&](int place) {
+        const std::uint32_t word = words[place];
+        to.keys[place] = key_of(word);
+        if constexpr (has_values<Value>) to.values[place] = rows.values[word & mask];
+      });
+    };
+    // Shared memory limits this kernel, so a number is computed where it can be.
     if constexpr (order_t::is_radix) {
-      if (!is_sorted) proxies = interpolation_sort_t<Key, order_t>(keys, words, size).sort(exact);
+      if (exact.shift >= 0)
+        return store(
+            [&](std::uint32_t word) { return from_ordered_bits<Compare, Key>(exact.rank_of(word)); });
     }
-    if (proxies == proxies_t::equal) {
-#pragma unroll 2
-      for (int place = threadIdx.x; place < size; place += blockDim.x) words[place] = place;
+    store([&](std::uint32_t word) { return rows.keys[word & mask]; });
+  }
+
+ private:
+  /// Small keys are as quick to move as indices, and need no looking up.
+  static constexpr bool merges_keys = !has_values<Value> && sizeof(Key) <= 4;
+
+  GANTRY_DEVICE static void merge(Key* keys, [[maybe_unused]] std::uint32_t* words, int size,
+                                  [[maybe_unused]] proxies_t proxies, order_t& order) {
+    if constexpr (merges_keys) {
+      const auto rank_of = [](const Key& key) { return order_t::rank(key); };
+      block_merge_sort_t<run, Key, decltype(rank_of), order_t>(keys, size, rank_of, order).sort();
+    } else {
+      for (int place = threadIdx.x; place < size; place += blockDim.x)
+        words[place] = proxies == proxies_t::tied ? words[place] & index_mask(size) : place;
       __syncthreads();
-    } else if (proxies != proxies_t::sorted) {
-      block_merge_sort_t<run, Key, order_t>(keys, words, size, order)
-          .sort(proxies == proxies_t::tied ? index_mask(size) : 0);
+      const auto rank_of = [keys](std::uint32_t index) { return order_t::rank(keys[index]); };
+      block_merge_sort_t<run, std::uint32_t, decltype(rank_of), order_t>(words, size, rank_of, order).sort();
     }
-    return exact;
   }
 
   /// Neighbouring lanes have neighbouring places.
   template <class Visit>
   GANTRY_DEVICE static void for_each_place(int size, Visit visit) {
     const int first = warp_id() * warp_size * run + lane_id();
-    if ((warp_id() + 1) * warp_size * run <= size) {
+    if (order_t::is_radix && (warp_id() + 1) * warp_size * run <= size) {
 #pragma unroll 9
       for (int i = 0; i < run; ++i) visit(first + i * warp_size);
     } else {

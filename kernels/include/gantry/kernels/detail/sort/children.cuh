@@ -26,15 +26,24 @@ GANTRY_DEVICE int merge_passes(std::int64_t rows, int capacity) {
   return (65 - __clzll((rows - 1) / capacity)) & -2;
 }
 
-/// Lists the `nth` leaf of the rows in `from`.
-GANTRY_DEVICE void put_leaf(const leaves_t& leaves, int index, const pieces_t& from, row_range_t rows,
-                            int nth, bool all_equal) {
+/// The `nth` leaf of the rows in `from`.
+GANTRY_DEVICE chunk_t leaf_of(const leaves_t& leaves, const pieces_t& from, row_range_t rows, int nth,
+                              bool all_equal) {
   const std::int64_t skip = std::int64_t{nth} * leaves.capacity;
-  leaves.chunks[index] = {from, skip, rows.start + skip, clamp_to(rows.size - skip, leaves.capacity),
-                          static_cast<int>(all_equal)};
-  if (rows.size <= leaves.capacity || all_equal) return;
-  leaves.unmerged[atomicAdd(&leaves.counts->unmerged, 1)] = {rows, skip};
-  if (nth == 0) atomicMax(&leaves.counts->merge_passes, merge_passes(rows.size, leaves.capacity));
+  return {from, skip, rows.start + skip, clamp_to(rows.size - skip, leaves.capacity),
+          static_cast<int>(all_equal)};
+}
+
+/// One thread calls this for each leaf of `rows`.
+GANTRY_DEVICE void note_if_unmerged(const leaves_t& leaves, const chunk_t& leaf, row_range_t rows) {
+  if (rows.size <= leaves.capacity || leaf.segment != 0) return;
+  leaves.unmerged[atomicAdd(&leaves.counts->unmerged, 1)] = {rows, leaf.skip};
+  if (leaf.skip == 0) atomicMax(&leaves.counts->merge_passes, merge_passes(rows.size, leaves.capacity));
+}
+
+GANTRY_DEVICE void put_leaf(const leaves_t& leaves, int index, const chunk_t& leaf, row_range_t rows) {
+  leaves.chunks[index] = leaf;
+  note_if_unmerged(leaves, leaf, rows);
 }
 
 /// Each thread looks after two bins.
@@ -50,9 +59,7 @@ class children_t {
         ends_(reinterpret_cast<int*>(starts_ + level.pitch)),
         firsts_(ends_ + level.pitch) {
     ulonglong2 sizes{};
-    if (parent.bins == 1) {
-      if (bin_ == 0) sizes.x = parent.rows.size;
-    } else if (bin_ < parent.bins) {
+    if (bin_ < level.pitch) {
 #pragma unroll 8
       for (int copy = 0; copy < level.size_copies; ++copy) {
         const unsigned long long pair = __ldcg(level.sizes_of(index, copy) + threadIdx.x);
@@ -60,6 +67,7 @@ class children_t {
         sizes.y += pair >> 32;
       }
     }
+    if (parent.bins == 1 && bin_ == 0) sizes.x = parent.rows.size;
     const std::int64_t start = parent.rows.start + block_sum(sizes.x + sizes.y).before;
     if (bin_ < level.pitch) {
       starts_[bin_] = start;
@@ -109,9 +117,33 @@ class children_t {
     for (int leaf = threadIdx.x; leaf < total; leaf += blockDim.x) {
       const int bin = partition_index<int>(1, parent_.bins, [&](int i) { return firsts_[i] <= leaf; }) - 1;
       const int end = ends_[bin];
-      put_leaf(leaves, base + leaf, pieces_of(bin, end), rows_of(bin, end), leaf - firsts_[bin],
-               end == bin + 1 && is_equal(bin));
+      put_leaf(leaves, base + leaf, nth_leaf(leaves, bin, end, leaf - firsts_[bin]), rows_of(bin, end));
     }
+  }
+
+  /// With no list, a block finds the leaves that start in its window of the output. The bins that start there
+  /// are one leaf, or if that would be too large, the last is on its own. Before them may come a later leaf
+  /// of a bin that is too large for one. This returns the first of those three `parts` that is left, or an
+  /// empty one, and leaves the others' bits. It ends with a barrier.
+  GANTRY_DEVICE chunk_t take_leaf(const leaves_t& leaves, row_range_t window, unsigned& parts) const {
+    const auto [first, end] = bins_starting_in(window);
+    const auto before = static_cast<int>(window.start - starts_[max(first - 1, 0)]);
+    const int later = ceil_div(before, leaves.capacity);
+    const std::int64_t later_start = window.start - before + later * leaves.capacity;
+    const bool has_later = first > 0 && later_start < min(window.start + window.size, starts_[first]);
+    const int cut = rows_of(first, end).size > leaves.capacity ? end - 1 : end;
+    parts &= (has_later ? 1 : 0) | (rows_of(first, cut).size > 0 ? 2 : 0) | (cut < end ? 4 : 0);
+    const unsigned part = parts & -parts;
+    parts -= part;
+    chunk_t leaf{};
+    if (part != 0) {
+      const int from = part == 1 ? first - 1 : (part == 2 ? first : cut);
+      const int to = part == 2 ? cut : from + 1;
+      leaf = nth_leaf(leaves, from, to, part == 1 ? later : 0);
+      if (threadIdx.x == 0) note_if_unmerged(leaves, leaf, rows_of(from, to));
+    }
+    __syncthreads();
+    return leaf;
   }
 
  private:
@@ -125,6 +157,16 @@ class children_t {
 
   GANTRY_DEVICE row_range_t rows_of(int bin, int end) const {
     return {starts_[bin], starts_[end] - starts_[bin]};
+  }
+  GANTRY_DEVICE int2 bins_starting_in(row_range_t window) const {
+    const auto first_from = [&](std::int64_t place) {
+      return __syncthreads_count(static_cast<int>(bin_ < parent_.bins && starts_[bin_] < place)) +
+             __syncthreads_count(static_cast<int>(bin_ + 1 < parent_.bins && starts_[bin_ + 1] < place));
+    };
+    return {first_from(window.start), first_from(window.start + window.size)};
+  }
+  GANTRY_DEVICE chunk_t nth_leaf(const leaves_t& leaves, int bin, int end, int nth) const {
+    return leaf_of(leaves, pieces_of(bin, end), rows_of(bin, end), nth, end == bin + 1 && is_equal(bin));
   }
   GANTRY_DEVICE bool is_equal(int bin) const {
     return parent_.all_equal != 0 || (parent_.has_equal_bins != 0 && equal_bins_[bin]);

@@ -170,13 +170,11 @@ GANTRY_DEVICE rows_t<Key, Value> gather_chunk(const chunk_t& chunk, const piece_
                                               void* batch_room) {
   rows_t<Key, Value> to{reinterpret_cast<Key*>(key_room), reinterpret_cast<Value*>(value_room)};
   if (chunk.from.tiles == 0) {
-    const std::int64_t first = chunk.from.start + chunk.skip;
-    to.keys = load_column(key_room, from.keys + first, chunk.size);
-    if constexpr (has_values<Value>) to.values = load_column(value_room, from.values + first, chunk.size);
+    to = load_rows(key_room, value_room, from.after(chunk.from.start + chunk.skip), chunk.size);
   } else {
     gather_pieces<sizeof(Key) + sizeof(Value) <= 16 ? lane_rows : 2>(chunk, table, from, to, batch_room);
   }
-  return {in_shared(to.keys), in_shared(to.values)};
+  return {in_shared(to.keys), has_values<Value> ? in_shared(to.values) : nullptr};
 }
 
 }  // namespace gantry::detail

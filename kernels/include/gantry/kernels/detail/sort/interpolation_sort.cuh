@@ -27,17 +27,19 @@ GANTRY_DEVICE std::uint32_t index_mask(int size) { return ~0U >> __clz((size - 1
 template <class Rank>
 struct exact_proxies_t {
   Rank low{};
-  int shift = 0;  ///< 0 where the proxies are not exact.
+  int shift = -1;  ///< Negative where the proxies are not exact.
 
   GANTRY_DEVICE Rank rank_of(std::uint32_t proxy) const { return low + (proxy >> shift); }
 };
 
-template <class Key, class Order>
+/// Unless they are `indexed`, exact proxies need no index.
+template <bool indexed, class Key, class Order>
 class interpolation_sort_t {
  public:
   static constexpr int run = 18;
 
-  /// `words` has room for whole windows of `run`, and for one more.
+  /// `keys` has room for the whole runs of every warp that has any. `words` has room for whole windows of
+  /// `run`, and for one more.
   GANTRY_DEVICE interpolation_sort_t(const Key* keys, std::uint32_t* words, int size)
       : keys_(keys), words_(words), size_(size) {}
 
@@ -53,21 +55,28 @@ class interpolation_sort_t {
     const word_range_t<rank_t> range = block_range(low, high);
     if (range.span == 0) return proxies_t::equal;
 
-    const std::uint32_t mask = index_mask(size_);
     const int spare_bits = range.spare_bits();
-    const int bins = ceil_div(size_, run) * 4 * bin_vectors;
+    const int shift = spare_bits + 32 - static_cast<int>(8 * sizeof(rank_t));
+    const std::uint32_t mask = needs_index(range, shift) ? index_mask(size_) : 0;
+    const int bins = windows() * 4 * bin_vectors;
     const std::uint32_t factor = bin_factor(bins, range.leading(range.span, spare_bits) | mask);
     // An array that only some warps set must be initialised, or its registers are held for the whole kernel.
     std::uint32_t proxies[run]{};
-    for_each_rank([&](int i, rank_t rank) {
-      proxies[i] = (range.leading(rank - range.low, spare_bits) & ~mask) + first_ + i * warp_size;
+    for_each_key([&](int i) {
+      const rank_t rank = Order::rank(keys_[first_ + i * warp_size]);
+      proxies[i] = (range.leading(rank - range.low, spare_bits) & ~mask) +
+                   ((first_ + i * warp_size) & (indexed ? ~0U : mask));
     });
     std::uint32_t places[run];  // Of a key's bin in bytes, and then of its proxy.
 #pragma unroll
     for (int i = 0; i < run; ++i) places[i] = __umulhi(proxies[i], factor) * 4;
-    std::uint32_t fullest = count(places, bins);
-    bool crowded = is_crowded(fullest);
-    if (crowded && range.span >= static_cast<rank_t>(bins / 2)) {
+    std::uint32_t fullest = 0;
+    bool crowded = false;
+#pragma unroll 1
+    for (bool may_deal = range.span >= static_cast<rank_t>(bins / 2);; may_deal = false) {
+      fullest = count(places, bins);
+      crowded = any_over(fullest, tail + 1);
+      if (!crowded || !may_deal) break;
       // Keys may share a bin with a crowd. So the bins are dealt again, to each old one as many as it had
       // keys. The shuffle keeps these products from being made with the first, and held in registers until
       // now.
@@ -81,33 +90,32 @@ class interpolation_sort_t {
       __syncthreads();
       clear_bins();
       __syncthreads();
-      fullest = count(places, bins);
-      crowded = is_crowded(fullest);
     }
 
-    // A crowd is mostly of equal keys. If warps take turns, those land in order.
-    const int turns = crowded ? block_warps() : 1;
+    // A large crowd is mostly of equal keys. If warps take turns, those land in order.
+    const bool takes_turns = crowded && mask != 0 && any_over(fullest, most_unordered);
+
+    const int turns = takes_turns ? ceil_div(size_, warp_size * run) : 1;
+
 #pragma unroll 1
     for (int turn = 0; turn < turns; ++turn) {
-      if (!crowded || turn == warp_)
+      if (!takes_turns || turn == warp_)
         for_each_key([&](int i) { places[i] = atomicAdd(word_at(places[i]), 1); });
       __syncthreads();
     }
     for_each_key([&](int i) {
       if (has_key(i)) words_[places[i]] = proxies[i];
     });
-    if (threadIdx.x < ceil_div(size_, run) * run + head - size_) words_[size_ + threadIdx.x] = ~0U;
+    if (threadIdx.x < windows() * run + head - size_) words_[size_ + threadIdx.x] = ~0U;
     __syncthreads();
 
 #pragma unroll 1
     for (int round = 1; !sort_windows(crowded); ++round) {
-      if (round == most_rounds || __syncthreads_or(static_cast<int>(fullest > most_rounds * run)) != 0)
-        return proxies_t::unsorted;
+      if (round == most_rounds || any_over(fullest, most_rounds * run)) return proxies_t::unsorted;
     }
-    const int shift = spare_bits + 32 - static_cast<int>(8 * sizeof(rank_t));
     const bool has_all_bits = shift >= __popc(mask);
-    if (has_all_bits) exact = {range.low, shift};
-    return has_all_bits || (!crowded && settle_ties(mask)) ? proxies_t::sorted : proxies_t::tied;
+    if (has_all_bits && (mask == 0 || !floating_number<Key>)) exact = {range.low, shift};
+    return has_all_bits || settle_ties(mask) ? proxies_t::sorted : proxies_t::tied;
   }
 
  private:
@@ -116,8 +124,17 @@ class interpolation_sort_t {
   static constexpr int tail = run - head;
   static constexpr int bin_vectors = 3;  ///< Of four bins, for each window.
   static constexpr int most_rounds = 8;
+  static constexpr int most_unordered = 45;
   static constexpr int most_tie_steps = 12;
 
+  GANTRY_DEVICE static bool needs_index(const word_range_t<rank_t>& range, int shift) {
+    // The two zeros have one rank.
+    const rank_t zero = Order::rank(recast<Key>(word_of_t<sizeof(Key)>{0}));
+    return indexed || (sizeof(rank_t) > 4 && shift < 0) ||
+           (floating_number<Key> && zero - range.low <= range.span);
+  }
+
+  GANTRY_DEVICE int windows() const { return static_cast<int>((size_ + run - 1U) / run); }
   GANTRY_DEVICE int warp_keys() const { return size_ - warp_ * warp_size * run; }
   GANTRY_DEVICE bool is_partial() const { return warp_keys() < warp_size * run; }
   GANTRY_DEVICE bool has_key(int i) const { return i * warp_size < size_ - first_; }
@@ -148,8 +165,8 @@ class interpolation_sort_t {
     return reinterpret_cast<std::uint32_t*>(reinterpret_cast<char*>(words_) + bytes);
   }
 
-  GANTRY_DEVICE static bool is_crowded(std::uint32_t fullest) {
-    return __syncthreads_or(static_cast<int>(fullest > tail + 1)) != 0;
+  GANTRY_DEVICE static bool any_over(std::uint32_t count, std::uint32_t most) {
+    return __syncthreads_or(static_cast<int>(count > most)) != 0;
   }
 
   /// Counts the keys of each bin, and goes on to `sum_bins`.
@@ -173,22 +190,23 @@ class interpolation_sort_t {
   GANTRY_DEVICE std::uint32_t sum_bins(int bins) const {
     __syncthreads();
     if (threadIdx.x == 0) words_[bins] = size_;
-    uint4 counts[bin_vectors]{};
-    std::uint32_t sum = 0;
+    uint2 pairs[bin_vectors];  // Registers are scarcest here, so a word holds two counts.
+    std::uint32_t sums = 0;
     std::uint32_t fullest = 0;
 #pragma unroll
     for (int i = 0; i < bin_vectors; ++i) {
-      if (has_window()) counts[i] = own_bins()[i];
-      sum += counts[i].x + counts[i].y + counts[i].z + counts[i].w;
-      fullest = max(max(max(fullest, counts[i].x), max(counts[i].y, counts[i].z)), counts[i].w);
+      const uint4 counts = (has_window() ? own_bins() : reinterpret_cast<uint4*>(words_))[i];
+      pairs[i] = {__byte_perm(counts.x, counts.y, 0x5410), __byte_perm(counts.z, counts.w, 0x5410)};
+      sums += pairs[i].x + pairs[i].y;
+      fullest = max(max(max(fullest, counts.x), max(counts.y, counts.z)), counts.w);
     }
-    std::uint32_t start = block_sum(sum).before;
+    std::uint32_t start = block_sum(has_window() ? __dp2a_lo(sums, 0x0101U, 0U) : 0).before;
 #pragma unroll
     for (int i = 0; i < bin_vectors; ++i) {
-      const uint4 starts{start, start + counts[i].x, start + counts[i].x + counts[i].y,
-                         start + counts[i].x + counts[i].y + counts[i].z};
-      start = starts.w + counts[i].w;
-      if (has_window()) own_bins()[i] = starts;
+      const std::uint32_t middle = __dp2a_lo(pairs[i].x, 0x0101U, start);
+      if (has_window())
+        own_bins()[i] = {start, __dp2a_lo(pairs[i].x, 1U, start), middle, __dp2a_lo(pairs[i].y, 1U, middle)};
+      start = __dp2a_lo(pairs[i].y, 0x0101U, middle);
     }
     return fullest;
   }
@@ -261,6 +279,8 @@ class interpolation_sort_t {
         swapped = true;
       }
       quiet_steps = __syncthreads_or(static_cast<int>(swapped)) != 0 ? 0 : quiet_steps + 1;
+      // A key may have far to go in a long tie.
+      if (quiet_steps == 0 && step < 2 && any_over(swapped ? __popc(ties) : 0, run - 3)) break;
     }
     return quiet_steps == 2;
   }

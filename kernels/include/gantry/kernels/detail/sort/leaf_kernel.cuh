@@ -6,6 +6,7 @@
 
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/sort/block_sort.cuh>
+#include <gantry/kernels/detail/sort/children.cuh>
 #include <gantry/kernels/detail/sort/gather.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
 
@@ -13,77 +14,100 @@ namespace gantry::detail {
 
 template <class Key, class Value, class Compare>
 struct leaf_job_t {
-  using sorter_t = block_sort_t<Key, Compare>;
+  using sorter_t = block_sort_t<Key, Value, Compare>;
   static constexpr int most_threads = tuning::leaf_threads(sizeof(Key), row_bytes<Key, Value>);
   static constexpr int fewest_blocks = 1;
 
-  /// The columns, and then the sort's words or a batch of pieces.
-  GANTRY_HOST_DEVICE static constexpr int words_offset(int capacity) {
-    return column_bytes<Key>(capacity) + column_bytes<Value>(capacity);
+  /// The sort's words or a batch of pieces come first, where their addresses are constants, and then the
+  /// columns.
+  static constexpr int keys_offset(int capacity, int threads) {
+    const int bytes = std::max(4 * (capacity + sorter_t::spare_words),
+                               std::max(threads, warp_size) * piece_batch_t::thread_bytes);
+    return (bytes + line_bytes - 1) & -line_bytes;
   }
-  static constexpr int shared_bytes(int capacity) {
-    return words_offset(capacity) + std::max(4 * (capacity + sorter_t::spare_words),
-                                             capacity / sorter_t::run * piece_batch_t::thread_bytes);
+  static constexpr int shared_bytes(int capacity, int threads) {
+    return keys_offset(capacity, threads) + column_bytes<Key>(capacity) + column_bytes<Value>(capacity);
   }
 
   rows_t<Key, Value> in;
   rows_t<Key, Value> out;
-  piece_table_t source;
+  level_t level;  ///< The last, if there is one.
   leaves_t leaves;
   typename sorter_t::order_t order;
-  count_t count;  ///< Of the whole input, where that is the one leaf.
+  count_t count;
+  /// With no list of leaves, the rows of the output for which a block finds its own: among the bins of the
+  /// level's one segment, or with no level, where they lie.
+  int window_rows;
   int prefetch_leaves;
+  int keys_at;  ///< The `keys_offset`.
 
   GANTRY_DEVICE void run() {
-    const bool is_whole = leaves.chunks == nullptr;
-    const int total = is_whole ? 1 : leaves.counts->leaves;
-    for (int index = blockIdx.x;; index += gridDim.x) {
-      // These are read before it is known that they exist, so that all three loads are in flight together.
-      const chunk_t leaf = is_whole ? chunk_t{{0}, 0, 0, static_cast<int>(count.read()), 0}
-                                    : leaves.chunks[min(index, leaves.most - 1)];
-      const int later_index = min(index + prefetch_leaves, leaves.most - 1);
-      const chunk_t later = prefetch_leaves > 0 ? leaves.chunks[later_index] : chunk_t{};
-      if (index >= total || leaf.size == 0) return;
-      if (prefetch_leaves > 0 && later_index < total) {
-        prefetch_entries(later.from, source);
-        // A segment's leaves read, between them, just the places that they write.
-        if (threadIdx.x == blockDim.x - 1) {
-          prefetch_rows(in, later.to, later.size);
-          prefetch_line(leaves.chunks + min(later_index + prefetch_leaves, leaves.most - 1));
+    const int rows = window_rows > 0 ? static_cast<int>(count.read()) : 0;
+    const int total = window_rows > 0 ? ceil_div(rows, window_rows) : leaves.counts->leaves;
+    for (int index = blockIdx.x; index < total || index == static_cast<int>(blockIdx.x); index += gridDim.x) {
+      __shared__ volatile unsigned parts_left;  // Or every thread reads it, at any time.
+      bool is_first = true;
+      do {
+        chunk_t leaf{};
+        unsigned parts = 0;
+        if (window_rows == 0) {
+          leaf = listed_leaf(index, total);
+        } else if (index < total) {
+          parts = is_first ? ~0U : parts_left;
+          leaf = own_leaf(index * window_rows, rows, parts);
         }
-      }
-      auto* const words = reinterpret_cast<std::uint32_t*>(dynamic_shared() + words_offset(leaves.capacity));
-      const rows_t<Key, Value> staged = gather_chunk<5>(
-          leaf, source, in, dynamic_shared(), dynamic_shared() + column_bytes<Key>(leaves.capacity), words);
-      await_async_copies();
-      __syncthreads();
-
-      sort(staged, words, leaf, out.after(leaf.to));
-      if (total - index <= static_cast<int>(gridDim.x)) return;
-      __syncthreads();
+        if (index >= total) return;
+        if (threadIdx.x == 0) parts_left = parts;
+        sort(leaf);
+        is_first = false;
+      } while (__syncthreads_or(static_cast<int>(threadIdx.x == 0 && parts_left != 0)) != 0);
     }
   }
 
  private:
-  GANTRY_DEVICE void sort(rows_t<Key, Value> staged, std::uint32_t* words, const chunk_t& leaf,
-                          rows_t<Key, Value> to) {
-    [[maybe_unused]] const auto exact =
-        sorter_t::find_order(staged.keys, words, leaf.size, order, leaf.segment != 0);
-    const std::uint32_t mask = index_mask(leaf.size);
-    const auto store = [&](auto key_of) {
-      sorter_t::for_each_place(leaf.size, [&](int place) {
-        const std::uint32_t word = words[place];
-        to.keys[place] = key_of(word);
-        if constexpr (has_values<Value>) to.values[place] = staged.values[word & mask];
-      });
-    };
-    // Shared memory limits this kernel, so an integer is computed where it can be.
-    if constexpr (is_radix_order<Compare> && std::is_integral_v<Key>) {
-      if (exact.shift > 0)
-        return store(
-            [&](std::uint32_t word) { return from_ordered_bits<Compare, Key>(exact.rank_of(word)); });
+  GANTRY_DEVICE void sort(const chunk_t& leaf) {
+    // These live through the sort, which needs every register. A fold tells ptxas that one copy serves a
+    // warp.
+    const auto shared_by_warp = [](unsigned word) { return warp_fold<warp_fold_t::max>(word); };
+    const auto size = static_cast<int>(shared_by_warp(leaf.size));
+    const bool is_sorted = shared_by_warp(leaf.segment) != 0;
+    const std::int64_t to = std::int64_t{shared_by_warp(leaf.to >> 32)} << 32 | shared_by_warp(leaf.to);
+    if (size == 0) return;
+    auto* const words = shared_at<std::uint32_t>(0);
+    const rows_t<Key, Value> staged =
+        gather_chunk<5>(leaf, level.table, in, shared_at<char>(keys_at),
+                        shared_at<char>(keys_at + column_bytes<Key>(leaves.capacity)), words);
+    await_async_copies();
+    __syncthreads();
+    sorter_t::sort(staged, words, size, is_sorted, out.after(to), order);
+  }
+
+  GANTRY_DEVICE chunk_t listed_leaf(int index, int total) const {
+    // These are read before it is known that they exist, so that all three loads are in flight together.
+    const chunk_t leaf = leaves.chunks[min(index, leaves.most - 1)];
+    const int later_index = min(index + prefetch_leaves, leaves.most - 1);
+    const chunk_t later = prefetch_leaves > 0 ? leaves.chunks[later_index] : chunk_t{};
+    if (prefetch_leaves > 0 && later_index < total) {
+      prefetch_entries(later.from, level.table);
+      // A segment's leaves read, between them, just the places that they write.
+      if (threadIdx.x == blockDim.x - 1) {
+        prefetch_rows(in, later.to, later.size);
+        prefetch_line(leaves.chunks + min(later_index + prefetch_leaves, leaves.most - 1));
+      }
     }
-    store([&](std::uint32_t word) { return staged.keys[word & mask]; });
+    return leaf;
+  }
+
+  /// `parts` has a bit for each leaf of the window that is still to come.
+  GANTRY_DEVICE chunk_t own_leaf(int start, int rows, unsigned& parts) const {
+    if (level.segments == nullptr) {
+      parts = 0;
+      return {{start}, 0, start, min(rows - start, window_rows), 0};
+    }
+
+    const segment_t parent = *level.segments;
+    return children_t(level, parent, 0, dynamic_shared())
+        .take_leaf(leaves, {start, min(rows - start, window_rows)}, parts);
   }
 };
 

@@ -57,8 +57,8 @@ struct alignas(16) segment_t {
   int has_equal_bins = 0;
   int bins = 0;
   int depth = 0;  ///< Of the tree of splitters, or 0 for bins of equal width.
-  int tiles_left = 0;
-  std::uint32_t linear_bins[7]{};
+
+  std::uint32_t linear_bins[8]{};
 };
 
 /// Two counts that one atomic addition raises: a level's segments and their tiles.
@@ -122,7 +122,7 @@ struct leaf_counts_t {
 
 struct leaves_t {
   leaf_counts_t* counts;
-  chunk_t* chunks;  ///< Null where the one leaf is the whole input.
+  chunk_t* chunks;  ///< Null where blocks find their own.
   unmerged_t* unmerged;
   int most;      ///< What `chunks` has room for.
   int capacity;  ///< The most rows of a leaf.

@@ -67,8 +67,7 @@ struct merge_leaves_job_t {
       const auto rank = order_t::rank(key);
       const std::int64_t place =
           row - (is_first ? 0 : width) + partition_index(0, other_size, [&](std::int64_t j) {
-            const auto met = order_t::rank(other[j]);
-            return is_first ? order.before(met, rank) : !order.before(rank, met);
+            return order.goes_first(order_t::rank(other[j]), rank, !is_first);
           });
       to.keys[place] = key;
       if constexpr (has_values<Value>) to.values[place] = from.values[row];

@@ -12,6 +12,7 @@
 #include <gantry/kernels/detail/sort/block_sort.cuh>
 #include <gantry/kernels/detail/sort/gather.cuh>
 #include <gantry/kernels/detail/sort/roots.cuh>
+#include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
 
@@ -21,9 +22,11 @@ struct plan_job_t {
   using rank_t = typename order_t::rank_t;
   static constexpr int most_threads = sizeof(Key) <= 16 ? 512 : 256;
   static constexpr int fewest_blocks = sizeof(Key) <= 8 ? 2 : 1;
-  static constexpr int thread_samples = std::min(block_sort_t<Key, Compare>::run, 10);
-  /// The sample's keys, and then its indices, or a batch of pieces and the sample's rows.
-  static constexpr int thread_bytes = thread_samples * (sizeof(Key) + 8) + piece_batch_t::thread_bytes;
+  static constexpr int thread_samples = std::min(tuning::leaf_run(sizeof(Key)), 10);
+  /// The sample's keys, and then the same in order and the sort's words, or a batch of pieces and the
+  /// sample's rows.
+  static constexpr int thread_bytes =
+      thread_samples * (sizeof(Key) + std::max<int>(sizeof(Key) + 4, 8)) + piece_batch_t::thread_bytes;
 
   const Key* keys;
   piece_table_t source;
@@ -37,7 +40,7 @@ struct plan_job_t {
     const int segments = is_whole ? 1 : level.size->segments;
     for (int index = blockIdx.x; index < segments; index += gridDim.x) {
       segment_t segment = is_whole ? root_segment({0, count.read()}, 0, level) : level.segments[index];
-      segment.tiles_left = segment.tiles;
+
       segment.bins =
           segment.all_equal != 0 ? 1 : clamp_to(ceil_div(segment.rows.size, level.mean_bin), level.pitch - 1);
       const std::int64_t first_entry = std::int64_t{index} * level.pitch;
@@ -49,7 +52,10 @@ struct plan_job_t {
 #pragma unroll 1
       for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
         const int samples = survey(segment, index, wanted, lists_tiles);
-        if (segment.bins <= 1 || spreads_evenly(segment, samples, wanted == full, first_entry)) break;
+        if (segment.bins <= 1) break;
+        if constexpr (order_t::is_radix) {
+          if (spreads_evenly(segment, samples, wanted == full, first_entry)) break;
+        }
         if (wanted < full) continue;
         choose_splitters(segment, samples, first_entry);
         break;
@@ -64,6 +70,8 @@ struct plan_job_t {
   }
 
  private:
+  using range_t = word_range_t<radix_word_t<Key>>;
+
   GANTRY_DEVICE static int capacity() { return thread_samples * blockDim.x; }
   GANTRY_DEVICE static Key* sample() { return reinterpret_cast<Key*>(dynamic_shared()); }
   GANTRY_DEVICE static std::uint32_t* words() {
@@ -139,51 +147,45 @@ struct plan_job_t {
   }
 
   /// Tries bins of equal width over the sample's range.
-  GANTRY_DEVICE bool spreads_evenly([[maybe_unused]] segment_t& segment, [[maybe_unused]] int samples,
-                                    [[maybe_unused]] bool is_full,
-                                    [[maybe_unused]] std::int64_t first_entry) const {
-    if constexpr (order_t::is_radix) {
-      rank_t low = ~rank_t{0};
-      rank_t high = 0;
-      for (int i = threadIdx.x; i < samples; i += blockDim.x) {
-        low = min(low, order_t::rank(sample()[i]));
-        high = max(high, order_t::rank(sample()[i]));
-      }
-      for (int bin = threadIdx.x; bin < segment.bins; bin += blockDim.x) words()[bin] = 0;
-      word_range_t<rank_t> range = block_range(low, high);
-      if (range.span < static_cast<rank_t>(min(level.pitch - 1, level.bin_allowance * segment.bins) - 2)) {
-        give_each_a_bin(segment, range, first_entry);
-        return true;
-      }
-      range.widen(range.span >> (30 - __clz(samples)));  // Some keys lie beyond the sample.
-      const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
-      memcpy(segment.linear_bins, &bin_of, sizeof(bin_of));
-
-      // A bin may have what would nearly fill the largest, or else what chance gives to even keys.
-      const float mean = __fdividef(static_cast<float>(samples), static_cast<float>(segment.bins));
-      const float largest =
-          __fdividef(static_cast<float>(level.largest_bin * samples), static_cast<float>(segment.rows.size));
-      const auto most = static_cast<std::uint32_t>(
-          fmaxf(0.75F * largest, mean + (is_full ? 4.5F : 6) * __fsqrt_rz(mean) + 1));
-      bool overflows = false;
-      int pairs = 0;  // Of samples in one bin.
-      for (int i = threadIdx.x; i < samples; i += blockDim.x) {
-        const std::uint32_t before = atomicAdd(words() + bin_of(order_t::rank(sample()[i])), 1);
-        overflows |= before >= most;
-        pairs += static_cast<int>(before);
-      }
-      const float even_pairs = mean * static_cast<float>(samples) / 2;
-      overflows |= static_cast<float>(block_sum(pairs).total) > 1.2F * even_pairs && !is_full;
-      return __syncthreads_or(static_cast<int>(overflows)) == 0;
-    } else {
-      return false;
+  GANTRY_DEVICE bool spreads_evenly(segment_t& segment, int samples, bool is_full,
+                                    std::int64_t first_entry) const {
+    rank_t low = ~rank_t{0};
+    rank_t high = 0;
+    for (int i = threadIdx.x; i < samples; i += blockDim.x) {
+      low = min(low, order_t::rank(sample()[i]));
+      high = max(high, order_t::rank(sample()[i]));
     }
+    for (int bin = threadIdx.x; bin < segment.bins; bin += blockDim.x) words()[bin] = 0;
+    range_t range = block_range(low, high);
+    if (range.span < static_cast<rank_t>(min(level.pitch - 1, level.bin_allowance * segment.bins) - 2)) {
+      give_each_a_bin(segment, range, first_entry);
+      return true;
+    }
+    range.widen(range.span >> (30 - __clz(samples)));  // Some keys lie beyond the sample.
+    const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
+    memcpy(segment.linear_bins, &bin_of, sizeof(bin_of));
+
+    // A bin may have what would nearly fill the largest, or else what chance gives to even keys.
+    const float mean = __fdividef(static_cast<float>(samples), static_cast<float>(segment.bins));
+    const float largest =
+        __fdividef(static_cast<float>(level.largest_bin * samples), static_cast<float>(segment.rows.size));
+    const auto most = static_cast<std::uint32_t>(
+        fmaxf(0.75F * largest, mean + (is_full ? 4.5F : 6) * __fsqrt_rz(mean) + 1));
+    bool overflows = false;
+    int pairs = 0;  // Of samples in one bin.
+    for (int i = threadIdx.x; i < samples; i += blockDim.x) {
+      const std::uint32_t before = atomicAdd(words() + bin_of(order_t::rank(sample()[i])), 1);
+      overflows |= before >= most;
+      pairs += static_cast<int>(before);
+    }
+    const float even_pairs = mean * static_cast<float>(samples) / 2;
+    overflows |= static_cast<float>(block_sum(pairs).total) > 1.2F * even_pairs && !is_full;
+    return __syncthreads_or(static_cast<int>(overflows)) == 0;
   }
 
   /// For a range so narrow that each key has a bin to itself. The first and the last take any that the sample
   /// missed.
-  GANTRY_DEVICE void give_each_a_bin(segment_t& segment, word_range_t<rank_t> range,
-                                     std::int64_t first_entry) const {
+  GANTRY_DEVICE void give_each_a_bin(segment_t& segment, range_t range, std::int64_t first_entry) const {
     range.widen(1);
     segment.bins = static_cast<int>(range.span) + 1;
     segment.has_equal_bins = 1;
@@ -198,11 +200,13 @@ struct plan_job_t {
   /// Takes evenly spaced keys of the sorted sample. A key that comes up again is kept twice, and the bin
   /// between the two then holds that key alone. A thread looks after two candidates.
   GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
-    block_sort_t<Key, Compare>::find_order(sample(), words(), samples, order);
+    Key* const sorted = sample() + capacity();
+    block_sort_t<Key, no_value_t, Compare>::sort({sample(), nullptr},
+                                                 reinterpret_cast<std::uint32_t*>(sorted + capacity()),
+                                                 samples, false, {sorted, nullptr}, order);
+    __syncthreads();
     const int candidates = segment.bins - 1;
-    const auto candidate = [&](int i) {
-      return order_t::rank(sample()[words()[(i + 1) * samples / (candidates + 1)] & index_mask(samples)]);
-    };
+    const auto candidate = [&](int i) { return order_t::rank(sorted[(i + 1) * samples / (candidates + 1)]); };
     const auto repeats = [&](int i, int back) {
       return i >= back && !order.before(candidate(i - back), candidate(i));
     };

@@ -30,10 +30,13 @@ GANTRY_HOST_DEVICE radix_word_t<Key> ordered_bits(const Key& key) {
   }
 }
 
-/// The integer that has these ordered bits.
+/// The key that has these ordered bits, which for a zero of floating point is the positive one.
 template <class Order, class Key>
 GANTRY_HOST_DEVICE Key from_ordered_bits(radix_word_t<Key> bits) {
-  return static_cast<Key>(bits ^ ordered_bits<Order>(Key{0}));
+  using word_t = word_of_t<sizeof(Key)>;
+  const auto rank = static_cast<word_t>(bits ^ ordered_bits<Order>(recast<Key>(word_t{0})));
+  constexpr auto sign = static_cast<word_t>(word_t{1} << (8 * sizeof(Key) - 1));
+  return recast<Key>(floating_number<Key> && rank >= sign ? static_cast<word_t>(sign - rank) : rank);
 }
 
 /// An order, as a comparison of ranks: the ordered bits of a number, and any other key itself.
@@ -57,6 +60,19 @@ struct key_order_t {
       return a < b;
     } else {
       return compare(a, b);
+    }
+  }
+
+  /// Whether `a` goes before `b` in a stable order.
+  GANTRY_DEVICE bool goes_first(const rank_t& a, const rank_t& b, bool a_is_earlier) {
+    if constexpr (is_radix) {
+      return a < b || (a_is_earlier && a == b);
+    } else if constexpr (sizeof(Key) <= 16) {  // One call keeps a warp together.
+      const rank_t first = a_is_earlier ? b : a;
+      const rank_t second = a_is_earlier ? a : b;
+      return static_cast<bool>(compare(first, second)) != a_is_earlier;
+    } else {
+      return a_is_earlier ? !compare(b, a) : compare(a, b);
     }
   }
 };

@@ -59,7 +59,7 @@ struct list_roots_job_t {
       const row_range_t rows = root(i);
       const auto own = static_cast<int>(ceil_div<std::int64_t>(rows.size, leaves.capacity));
       for (int nth = threadIdx.x; nth < own; nth += blockDim.x)
-        put_leaf(leaves, listed + nth, {rows.start}, rows, nth, false);
+        put_leaf(leaves, listed + nth, leaf_of(leaves, {rows.start}, rows, nth, false), rows);
       listed += own;
     }
     if (threadIdx.x == 0) leaves.counts->leaves = listed;

@@ -10,6 +10,7 @@
 
 #include <gantry/kernels/detail/core/entry.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
+#include <gantry/kernels/detail/sort/radix_sort.cuh>
 #include <gantry/kernels/detail/sort/sample_sort.cuh>
 #include <gantry/kernels/detail/sort/wide_rows.cuh>
 
@@ -34,6 +35,8 @@ void sort_on_device(rows_t<Key, Value> in, const count_t& count, rows_t<Key, Val
                     context_t& context) {
   if constexpr (is_wide_row<Key, Value>) {
     sort_wide_rows(in, count, out, compare, context);
+  } else if constexpr (is_radix_order<Compare> && sizeof(Key) <= 2) {
+    radix_sort<Compare>(in, count, out, context);
   } else {
     sample_sort_t<Key, Value, Compare>(count, nullptr, context).run(in, out, compare);
   }

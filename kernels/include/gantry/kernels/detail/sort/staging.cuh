@@ -16,6 +16,11 @@ GANTRY_HOST_DEVICE constexpr int column_bytes(int rows) {
   return has_values<T> ? (rows * static_cast<int>(sizeof(T)) + 2 * line_bytes - 1) & -line_bytes : 0;
 }
 
+template <class T>
+GANTRY_DEVICE T* shared_at(int offset) {
+  return reinterpret_cast<T*>(dynamic_shared() + offset);
+}
+
 /// Tells nvcc what it loses track of where paths meet.
 template <class T>
 GANTRY_DEVICE T* in_shared(T* place) {
@@ -66,6 +71,14 @@ GANTRY_DEVICE T* load_column(char* room, const T* global, int size) {
     }
   });
   return items;
+}
+
+template <class Key, class Value>
+GANTRY_DEVICE rows_t<Key, Value> load_rows(char* key_room, char* value_room, rows_t<Key, Value> from,
+                                           int size) {
+  rows_t<Key, Value> to{load_column(key_room, from.keys, size), nullptr};
+  if constexpr (has_values<Value>) to.values = load_column(value_room, from.values, size);
+  return to;
 }
 
 /// Stores items that are `aligned_as` their place, after a barrier.

@@ -20,6 +20,9 @@ constexpr int leaf_threads(int key_bytes, int row_bytes) {
   return row_bytes <= 8 ? 1024 : 768;
 }
 
+/// The keys of a leaf for each thread.
+constexpr int leaf_run(int key_bytes) { return key_bytes <= 8 ? 18 : 2 * (64 / key_bytes | 1); }
+
 /// The items of a column that a thread holds while it permutes a tile, in up to 40 registers.
 template <class T>
 inline constexpr int partition_run = [] {
@@ -33,6 +36,14 @@ constexpr int partition_group(int run, int key_bytes) {
   return key_bytes <= 8 && run % 10 == 0 ? 10 : std::min(run, 4);
 }
 
+/// A block sorts up to this many keys by comparing every pair.
+inline constexpr int most_counted_keys = 256;
+
+inline constexpr int scatter_threads = 512;
+inline constexpr int scatter_blocks = 2;
+/// From this width, partial writes cost a radix pass more than aligning its stores does.
+inline constexpr int least_lined_row_bytes = 6;
+
 struct sort_t {
   int size_copies = 8;
   int least_tile_bytes = 48 * 1024;  ///< If tiles that share an SM would be smaller, they do not share.
@@ -44,7 +55,7 @@ struct sort_t {
   std::int64_t small_tile_rows = 1 << 26;
   int small_tile_threads = 256;
   int plan_threads = 512;
-  int one_leaf_rows = 9216;  ///< An input up to this size is one leaf, if that fits.
+
   /// A leaf holds this many bins of the last level, so that uneven bins still fit and leaves come out nearly
   /// full.
   int bins_per_leaf = 4;
@@ -56,6 +67,23 @@ struct sort_t {
   int least_capacity = 512;    ///< With smaller leaves there are no levels, and the leaves are merged.
   int prefetched_l2_share = 32;
   int waves = 64;  ///< The most of a grid, which may be far larger than a count on the device needs.
+
+  // A small input is sorted in runs. The most rows are for `reference_sms`, and go by the root of the SMs.
+  int one_leaf_rows = 9216;  ///< Numbers up to this many are one run, if that fits.
+  int most_merged_numbers = 26'000;
+  int most_merged_keys = 20'000;  ///< Of a comparator.
+  int reference_sms = 132;
+  int most_runs = 16;           ///< Of numbers.
+  float counted_factor = 1.5F;  ///< A comparator's run, over the root of the rows.
+
+  // Where there is a lone level, all leaves run at once and the largest sets the time.
+  float lone_bins_per_leaf = 4.5F;  ///< Room for a bin that the sample misjudged,
+  int lone_samples = 5;             ///< which allows a smaller sample.
+  int lone_leaves_per_sm = 2;
+
+  // The radix sort.
+  int one_tile_rows = 4096;
+  int least_scattered_bytes = 8192;  ///< Of a tile, which keeps the table of counts to a quarter of the rows.
 };
 
 }  // namespace gantry::detail::tuning

@@ -29,20 +29,36 @@ struct write_number_t {
   GANTRY_DEVICE void operator()(std::int64_t i) const { numbers[i] = i; }
 };
 
-/// `to[i] = from[numbers[i]]`, or with no numbers a copy. There is one call for each word, so that
-/// neighbouring threads move neighbouring words.
+/// `to[i] = from[numbers[i]]`, or with no numbers a copy. Neighbouring threads move neighbouring words.
 template <class T>
-struct gather_word_t {
+struct gather_job_t {
   static constexpr int words = std::extent_v<decltype(bytes_for_t<T>::words)>;
+  static constexpr int most_threads = 256;
+  static constexpr int fewest_blocks = 0;
+  static constexpr int run_words = 4;  ///< That a thread has under way together.
+
   const bytes_for_t<T>* from;
   const std::uint64_t* numbers;
   bytes_for_t<T>* to;
   count_t count;
 
-  GANTRY_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t row = i / words;
-    if (row < count.read())
-      to[row].words[i % words] = from[numbers != nullptr ? numbers[row] : row].words[i % words];
+  GANTRY_DEVICE void run() const {
+    const std::int64_t end = count.read() * words;
+    const std::int64_t tile_words = std::int64_t{run_words} * blockDim.x;
+    for (std::int64_t first = blockIdx.x * tile_words + threadIdx.x; first < end;
+         first += gridDim.x * tile_words) {
+      word_of_t<alignof(T)> moved[run_words];
+#pragma unroll
+      for (int i = 0; i < run_words; ++i) {
+        const std::int64_t word = min(first + i * static_cast<std::int64_t>(blockDim.x), end - 1);
+        moved[i] = from[numbers != nullptr ? numbers[word / words] : word / words].words[word % words];
+      }
+#pragma unroll
+      for (int i = 0; i < run_words; ++i) {
+        const std::int64_t word = first + i * static_cast<std::int64_t>(blockDim.x);
+        if (word < end) to[word / words].words[word % words] = moved[i];
+      }
+    }
   }
 };
 
@@ -50,11 +66,14 @@ struct gather_word_t {
 template <class T>
 void gather(const T* from, const std::uint64_t* numbers, T* to, const count_t& count, std::byte* spare,
             context_t& context) {
+  using job_t = gather_job_t<T>;
+  const kernel_t kernel = kernel_for<job_t>(context);
+  shape_t shape{.threads = fit_threads(kernel, job_t::most_threads), .run = job_t::run_words};
+  shape.cover(kernel, count.bound() * job_t::words);
+  shape.fit_to(kernel, count);
   const auto move = [&](const void* source, const std::uint64_t* order, void* target) {
-    using bytes_t = bytes_for_t<T>;
-    gantry::transform(
-        gather_word_t<T>{static_cast<const bytes_t*>(source), order, static_cast<bytes_t*>(target), count},
-        count.bound() * gather_word_t<T>::words, context);
+    job_t job{static_cast<const bytes_for_t<T>*>(source), order, static_cast<bytes_for_t<T>*>(target), count};
+    launch_job(kernel, shape, job, context.stream(), true);
   };
   if (from == to) move(from, nullptr, spare);
   move(from == to ? static_cast<const void*>(spare) : from, numbers, to);

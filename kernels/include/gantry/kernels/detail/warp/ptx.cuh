@@ -45,14 +45,15 @@ GANTRY_DEVICE ulonglong2 load_relaxed(const std::uint64_t* address) {
 }
 
 /// The lanes whose `word` agrees with this lane's in the bit `mask`. From C++, nvcc makes four instructions
-/// of it.
-GANTRY_DEVICE unsigned lanes_with_same_bit(unsigned word, unsigned mask) {
+/// of it. Given all `ones` that ptxas cannot see, the complement is a product, which leaves the busy integer
+/// pipe alone.
+GANTRY_DEVICE unsigned lanes_with_same_bit(unsigned word, unsigned mask, unsigned ones) {
   unsigned lanes = 0;
   asm volatile(
       "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
-      "vote.sync.ballot.b32 %0, set, -1; @!set not.b32 %0, %0; }"
+      "vote.sync.ballot.b32 %0, set, -1; @!set mad.lo.u32 %0, %0, %3, %3; }"
       : "=&r"(lanes)
-      : "r"(word), "r"(mask));
+      : "r"(word), "r"(mask), "r"(ones));
   return lanes;
 }
 
