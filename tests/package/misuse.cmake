@@ -23,7 +23,7 @@ function(refused)
   endif()
 endfunction()
 
-refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 17 SAYING
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 46 SAYING
   "the operator must take two items and return one"
   "the output cannot be written"
   "the lambda's result would narrow"
@@ -34,7 +34,16 @@ refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 17 SAYING
   "a GPU has no long double"
   "fill takes the value first"
   "output would cut the items short"
-  "parameters would cut the items short")
+  "operator's parameters would cut the items short"
+  "this output cannot hold every item"
+  "this standard functor is no order"
+  "comparator's parameters would narrow the keys"
+  "comparator must return whether"
+  "comparator must take two keys"
+  "a GPU cannot call this lambda"
+  "a buffer stands where the comparator belongs"
+  "the keys have no operator <"
+  "the keys have no operator ==")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=2 SAYING "__host__ function\\(\"host_plus_t")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=3 SAYING "__host__ function\\(\"operator")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=4 SAYING "__host__ function\\(\"operator")

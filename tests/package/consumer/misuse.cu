@@ -8,6 +8,8 @@
 #include <gantry/kernels.cuh>
 
 #if MISUSE == 1
+#include <gantry/sort.cuh>
+
 void misuse(int* x, double* reals, std::int64_t* wide, gantry::context_t& context) {
   const cuda::std::plus<> plus;
   gantry::reduce(x, 5, 0, [] __device__(int a) { return a; }, context);
@@ -28,6 +30,57 @@ void misuse(int* x, double* reals, std::int64_t* wide, gantry::context_t& contex
   gantry::inclusive_scan(reinterpret_cast<__int128_t*>(x), 5, wide, plus, context);
   gantry::reduce(wide, 5, 0, cuda::std::plus<int>{}, context);
   gantry::inclusive_scan(reals, 5, reals, GANTRY_LAMBDA(int a, int b) { return a + b; }, context);
+}
+
+using cuda::std::less;
+using gantry::mem_t;
+
+// A check speaks once for the same types, so each call here has types of its own.
+void narrow_copies(mem_t<std::int64_t>& wide, mem_t<int>& x, mem_t<unsigned>& u, mem_t<short>& s,
+                   mem_t<char>& c, mem_t<float>& f, mem_t<double>& d, gantry::context_t& context) {
+  const cuda::std::logical_not<> is_zero;
+  gantry::compact(wide, x, is_zero, context);
+  gantry::partition(wide, u, wide, is_zero, context);
+  gantry::partition(wide, wide, s, is_zero, context);
+  gantry::unique(d, f, context);
+  gantry::reduce_by_key(wide, x, c, x, cuda::std::plus<>{}, context);
+  gantry::run_length_encode(wide, d, wide, context);
+  gantry::interval_expand(x, x, s, context);
+  gantry::merge(x, x, c, less<>{}, context);
+  gantry::merge_pairs(x, u, x, u, x, s, less<>{}, context);
+  gantry::sort(u.data(), 5, c.data(), less<>{}, context);
+  gantry::sort_pairs(x.data(), x.data(), 5, x.data(), f.data(), less<>{}, context);
+  gantry::segmented_sort(s.data(), 5, x.data(), 1, c.data(), less<>{}, context);
+  gantry::top_k(f, 5, x, f, less<>{}, context);
+}
+
+template <int>
+struct row_t {
+  int key;
+};
+
+void bad_orders(mem_t<int>& x, mem_t<std::int64_t>& wide, mem_t<double>& d, gantry::context_t& context) {
+  gantry::inner_join(x, x, cuda::std::equal_to<>{}, context);
+  gantry::merge(x, x, x, std::less_equal<int>{}, context);
+  gantry::top_k(x, 5, x, nullptr, cuda::maximum<>{}, context);
+  gantry::sort(wide, less<int>{}, context);
+  gantry::segmented_sort(d, x, less<float>{}, context);
+  const auto by_ints = [] __device__(int a, int b) { return a < b; };
+  gantry::sorted_search(wide, x, x, gantry::bound_t::lower, by_ints, context);
+  gantry::sort(d, [] __device__(double a, double b) { return a - b; }, context);
+  gantry::sort(x, GANTRY_LAMBDA(int a) { return a; }, context);
+  gantry::sort(x, [] __device__(int& a, int& b) { return a < b; }, context);
+  gantry::sort(x, [](int a, int b) { return a < b; }, context);
+  gantry::sort(x, wide, context);
+  gantry::segmented_sort(x, x, d, context);
+  gantry::sort(mem_t<row_t<0>>{}, context);
+}
+
+void no_equality(mem_t<row_t<1>>& a, mem_t<row_t<2>>& b, mem_t<row_t<3>>& c, mem_t<int>& x,
+                 gantry::context_t& context) {
+  gantry::unique(a, a, context);
+  gantry::run_length_encode(b, b, x, context);
+  gantry::inclusive_scan_by_key(c, x, x, cuda::std::plus<>{}, context);
 }
 #elif MISUSE == 2
 struct host_plus_t {

@@ -19,14 +19,12 @@ void compact_to(std::string_view name, Input input, const count_t& count, Out ou
                 Kept kept, void* returned, context_t& context) {
   using T =
       std::conditional_t<std::is_void_v<typename Input::item_t>, written_by_t<Out>, typename Input::item_t>;
-  if constexpr (check_item_type<T>()) {
-    if constexpr (check_output<Out, T>() && check_output<Kept, std::int64_t>()) {
-      const extent_t in = extent(input, count);
-      check_number("the number kept", kept, count, {in, check_selected("the output", out, in, count)});
-      using job_t = select_job_t<T, Input, satisfying_t<Predicate>, Out, no_output_t, Kept>;
-      enter({name, count.bound(), bytes_of_pass<Input>(count.bound())},
-            job_t{{}, {predicate}, input, count, out, {}, kept, returned}, context);
-    }
+  if constexpr (check_copy<Out, T>() && check_output<Kept, std::int64_t>()) {
+    const extent_t in = extent(input, count);
+    check_number("the number kept", kept, count, {in, check_selected("the output", out, in, count)});
+    using job_t = select_job_t<T, Input, satisfying_t<Predicate>, Out, no_output_t, Kept>;
+    enter({name, count.bound(), bytes_of_pass<Input>(count.bound())},
+          job_t{{}, {predicate}, input, count, out, {}, kept, returned}, context);
   }
 }
 

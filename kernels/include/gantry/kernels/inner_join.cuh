@@ -93,7 +93,8 @@ void inner_join(Left left, count_t left_count, Right right, count_t right_count,
   using namespace detail;
   auto pairs = unwrap(out);
   auto number = unwrap(matched);
-  if constexpr (check_output<decltype(pairs), match_t>() && check_output<decltype(number), std::int64_t>()) {
+  if constexpr (check_output<decltype(pairs), match_t>() && check_output<decltype(number), std::int64_t>() &&
+                check_order<Compare, item_of_t<Right>, item_of_t<Left>>()) {
     auto join = make_join(left, left_count, right, right_count, compare);
     const extent_t pairs_written = extent("the output", pairs, count_t(capacity).bound());
     const extent_t number_written = extent("the number of matches", number, 1);
@@ -114,17 +115,19 @@ void inner_join(Left left, count_t left_count, Right right, count_t right_count,
 template <class Left, class Right, class Compare>
 mem_t<match_t> inner_join(Left left, count_t left_count, Right right, count_t right_count, Compare compare,
                           context_t& context) {
-  auto join = detail::make_join(left, left_count, right, right_count, compare);
   mem_t<match_t> matches;
-  const auto work = [&] {
-    detail::refuse_in_capture(context, "inner_join");
-    // A reduce hands its result to the host sooner than a copy does.
-    const std::int64_t count =
-        gantry::reduce(join.count_matches(context), 1, std::int64_t{0}, cuda::std::plus<>{}, context);
-    matches = mem_t<match_t>(count, context);
-    if (count > 0) join.write_matches(matches.data(), count, static_cast<std::int64_t*>(nullptr), context);
-  };
-  detail::enter(join.call(), detail::composite(work), context);
+  if constexpr (detail::check_order<Compare, detail::item_of_t<Right>, detail::item_of_t<Left>>()) {
+    auto join = detail::make_join(left, left_count, right, right_count, compare);
+    const auto work = [&] {
+      detail::refuse_in_capture(context, "inner_join");
+      // A reduce hands its result to the host sooner than a copy does.
+      const std::int64_t count =
+          gantry::reduce(join.count_matches(context), 1, std::int64_t{0}, cuda::std::plus<>{}, context);
+      matches = mem_t<match_t>(count, context);
+      if (count > 0) join.write_matches(matches.data(), count, static_cast<std::int64_t*>(nullptr), context);
+    };
+    detail::enter(join.call(), detail::composite(work), context);
+  }
   return matches;
 }
 

@@ -55,8 +55,10 @@ void load_balance_search(count_t count, Offsets offsets, count_t segments, Out o
 template <class Values, class Offsets, class Out>
 void interval_expand(Values values, count_t count, Offsets offsets, count_t segments, Out out,
                      context_t& context) {
-  detail::expand("interval_expand", detail::read_from(values), count, offsets, segments, detail::unwrap(out),
-                 context);
+  if constexpr (detail::check_copy<decltype(detail::unwrap(out)), detail::item_of_t<Values>>()) {
+    detail::expand("interval_expand", detail::read_from(values), count, offsets, segments,
+                   detail::unwrap(out), context);
+  }
 }
 
 /// For each segment `s`, copies as many items as it has from `in[sources[s]]` on to `out[destinations[s]]`

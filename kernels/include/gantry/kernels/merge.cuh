@@ -8,6 +8,7 @@
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/merge/kernel.cuh>
 
 namespace gantry {
@@ -53,8 +54,7 @@ template <class A, class B, class Out>
 constexpr bool check_merge() {
   constexpr bool alike = std::is_same_v<item_of_t<A>, item_of_t<B>>;
   static_assert(alike, "gantry: both inputs of a merge must have the same types");
-  return alike && check_item_type<item_of_t<A>>() &&
-         check_output<decltype(unwrap(std::declval<Out>())), item_of_t<A>>();
+  return alike && check_copy<decltype(unwrap(std::declval<Out>())), item_of_t<A>>();
 }
 
 }  // namespace detail
@@ -67,7 +67,8 @@ void merge_pairs(AKeys a_keys, AValues a_values, count_t a_count, BKeys b_keys, 
                  count_t b_count, KeysOut keys_out, ValuesOut values_out, Compare compare,
                  context_t& context) {
   if constexpr (detail::check_merge<AKeys, BKeys, KeysOut>() &&
-                detail::check_merge<AValues, BValues, ValuesOut>()) {
+                detail::check_merge<AValues, BValues, ValuesOut>() &&
+                detail::check_order<Compare, detail::item_of_t<AKeys>>()) {
     detail::merge_columns("merge_pairs", detail::merged_column(a_keys, b_keys, keys_out),
                           detail::merged_column(a_values, b_values, values_out), a_count, b_count, compare,
                           context);
@@ -76,7 +77,7 @@ void merge_pairs(AKeys a_keys, AValues a_values, count_t a_count, BKeys b_keys, 
 
 template <class A, class B, class Out, class Compare>
 void merge(A a, count_t a_count, B b, count_t b_count, Out out, Compare compare, context_t& context) {
-  if constexpr (detail::check_merge<A, B, Out>()) {
+  if constexpr (detail::check_merge<A, B, Out>() && detail::check_order<Compare, detail::item_of_t<A>>()) {
     detail::merge_columns("merge", detail::merged_column(a, b, out), detail::no_column_t{}, a_count, b_count,
                           compare, context);
   }

@@ -16,8 +16,7 @@ template <class Input, class Out, class Rest, class Predicate, class Kept>
 void partition_to(Input input, const count_t& count, Out out, Rest rest, Predicate predicate, Kept kept,
                   void* returned, context_t& context) {
   using T = typename Input::item_t;
-  if constexpr (check_item_type<T>() && check_output<Out, T>() && check_output<Rest, T>() &&
-                check_output<Kept, std::int64_t>()) {
+  if constexpr (check_copy<Out, T>() && check_copy<Rest, T>() && check_output<Kept, std::int64_t>()) {
     const extent_t in = extent(input, count);
     const extent_t kept_items = check_selected("the output of kept items", out, in, count);
     const extent_t other_items = check_selected("the output of the rest", rest, in, count);

@@ -6,6 +6,7 @@
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/reduce/by_key_kernel.cuh>
 #include <gantry/kernels/detail/reduce/run_lengths_kernel.cuh>
 #include <gantry/kernels/detail/select/checks.cuh>
@@ -20,7 +21,7 @@ void fold_runs(const call_t& call, Keys keys, Values values, const extent_t& val
                const count_t& count, KeysOut keys_out, ValuesOut values_out, Op op, Runs runs, void* returned,
                context_t& context) {
   using key_t = typename Keys::item_t;
-  if constexpr (check_item_type<key_t>() && check_item_type<T>() && check_output<KeysOut, key_t>() &&
+  if constexpr (check_copy<KeysOut, key_t>() && check_equality<key_t>() && check_item_type<T>() &&
                 check_output<ValuesOut, T>() && check_output<Runs, std::int64_t>()) {
     const extent_t keys_read = extent("the input of keys", keys.items, count.bound());
     const extent_t keys_written = check_selected_keys<Keys>("the output of keys", keys_out, keys_read, count);

@@ -5,6 +5,7 @@
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/scan/by_key_kernel.cuh>
 
 namespace gantry {
@@ -14,7 +15,8 @@ template <class Keys, class Values, class Out, class Init, class Op>
 void scan_by_key(std::string_view name, Keys keys, Values values, const count_t& count, Out out,
                  const Init& init, Op op, context_t& context) {
   using T = accumulator_t<Init, typename Values::item_t, Out>;
-  if constexpr (check_item_type<typename Keys::item_t>() && check_item_type<T>()) {
+  if constexpr (check_item_type<typename Keys::item_t>() && check_equality<typename Keys::item_t>() &&
+                check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
       check_apart(check_itemwise(values, count, out), {extent("the keys", pointer_of(keys), count.bound())});
       auto start = start_value<T>(init);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <gantry/context/buffer.hpp>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/sort/rows.cuh>
 
 namespace gantry {
@@ -13,10 +14,13 @@ namespace detail {
 
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
 void sort_table(std::string_view name, Keys keys, Values values, count_t count, KeysOut keys_out,
-                ValuesOut values_out, Compare compare, context_t& context) {
-  with_rows_to_sort(name, unwrap(keys), unwrap(values), count, unwrap(keys_out), unwrap(values_out), compare,
-                    {}, context,
-                    [&](auto in, auto out, auto order) { sort_rows(in, count, out, order, context); });
+                ValuesOut values_out, const Compare& compare, context_t& context) {
+  if constexpr (check_sort<Keys, Values, decltype(unwrap(keys_out)), decltype(unwrap(values_out)),
+                           Compare>()) {
+    with_rows_to_sort(name, unwrap(keys), unwrap(values), count, unwrap(keys_out), unwrap(values_out),
+                      compare, {}, context,
+                      [&](auto in, auto out, auto order) { sort_rows(in, count, out, order, context); });
+  }
 }
 
 }  // namespace detail
@@ -30,13 +34,13 @@ void sort_pairs(Keys keys, Values values, count_t count, KeysOut keys_out, Value
 
 /// The output may be the input.
 template <class In, class Out, class Compare>
-void sort(In in, count_t count, Out out, Compare compare, context_t& context) {
+void sort(In in, count_t count, Out out, const Compare& compare, context_t& context) {
   detail::sort_table("sort", in, detail::no_values, count, out, detail::no_values, compare, context);
 }
 
 /// Sorts a whole buffer in place.
 template <buffer Keys, class Compare>
-void sort(Keys&& keys, Compare compare, context_t& context) {
+void sort(Keys&& keys, const Compare& compare, context_t& context) {
   gantry::sort(keys.data(), detail::common_size(context, keys), keys.data(), compare, context);
 }
 

@@ -4,6 +4,7 @@
 
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/search/kernel.cuh>
 
 namespace gantry {
@@ -31,7 +32,8 @@ struct write_places_t {
 template <bool lower, class Needles, class Keys, class Out, class Compare>
 void search_to(Needles needles, const count_t& needle_count, Keys keys, const count_t& key_count, Out out,
                Compare compare, context_t& context) {
-  if constexpr (check_output<Out, std::int64_t>()) {
+  if constexpr (check_output<Out, std::int64_t>() &&
+                check_order<Compare, typename Keys::item_t, typename Needles::item_t>()) {
     check_apart(extent("the output", out, needle_count.bound()),
                 {extent("the input of needles", needles.items, needle_count.bound()),
                  extent("the input of keys", keys.items, key_count.bound()), extent(needle_count),

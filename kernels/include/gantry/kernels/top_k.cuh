@@ -10,6 +10,7 @@
 
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/top_k/job.cuh>
 #include <gantry/kernels/offsets.cuh>
 
@@ -40,7 +41,8 @@ void select_top_k(std::string_view name, Input input, const count_t& count, Offs
   using key_t =
       std::conditional_t<std::is_void_v<typename Input::item_t>, stored_by_t<Values>, typename Input::item_t>;
   if constexpr (check_item_type<key_t>()) {
-    if constexpr (check_output<Values, key_t>() && check_output<Indices, std::int64_t>()) {
+    if constexpr (check_copy<Values, key_t>() && check_order<Compare, key_t>() &&
+                  check_output<Indices, std::int64_t>()) {
       const std::int64_t places = top_k_places(segments.bound(), k);
       const extent_t values_written = extent("the output of values", values, places);
       const extent_t indices_written =

@@ -5,6 +5,7 @@
 #include <gantry/context/buffer.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/core/order_checks.cuh>
 #include <gantry/kernels/detail/select/checks.cuh>
 #include <gantry/kernels/detail/select/kernel.cuh>
 
@@ -15,7 +16,7 @@ namespace detail {
 template <class Input, class Out, class Kept>
 void unique_to(Input input, const count_t& count, Out out, Kept kept, void* returned, context_t& context) {
   using T = typename Input::item_t;
-  if constexpr (check_item_type<T>() && check_output<Out, T>() && check_output<Kept, std::int64_t>()) {
+  if constexpr (check_copy<Out, T>() && check_equality<T>() && check_output<Kept, std::int64_t>()) {
     const extent_t in = extent(input, count);
     check_number("the number kept", kept, count,
                  {in, check_selected_keys<Input>("the output", out, in, count)});

@@ -96,11 +96,34 @@ concept cuts_short =
                         (integer<Item> && (sizeof(Stored) < sizeof(Item) ||
                                            (std::is_same_v<Stored, bool> && !std::is_same_v<Item, bool>))));
 
-/// Converts only to the types that would cut an `Item` short. To take it as a `bool` is to test it.
-template <class Item>
+/// Whether a `Stored` may cut an `Item` short or round it, so that two which differ become one.
+template <class Item, class Stored>
+concept narrows = cuts_short<Item, Stored> || (floating_number<Stored> && (number<Item> || integer<Item>) &&
+                                               !holds_exactly<Stored, Item>);
+
+/// The checks of an output for items that are only moved, such as keys.
+template <class Out, class T>
+constexpr bool check_copy() {
+  if constexpr (check_item_type<T>()) {
+    if constexpr (check_output<Out, T>()) {
+      constexpr bool whole = !narrows<T, stored_by_t<Out>>;
+      static_assert(
+          whole,
+          "gantry: this output cannot hold every item that is copied to it: give it their type, and "
+          "ask for any conversion with a transform");
+      return whole;
+    }
+  }
+  return false;
+}
+
+/// Converts only to the types that would cut an `Item` short, or with `or_round` round it. To take it as a
+/// `bool` is to test it.
+template <class Item, bool or_round = false>
 struct short_cut_t {
   template <class Stored>
-    requires(cuts_short<Item, Stored> && !std::is_same_v<const Stored, const bool>)
+    requires((or_round ? narrows<Item, std::remove_const_t<Stored>> : cuts_short<Item, Stored>) &&
+             !std::is_same_v<const Stored, const bool>)
   __host__ __device__ operator Stored() const;  // NOLINT(google-explicit-constructor)
 };
 

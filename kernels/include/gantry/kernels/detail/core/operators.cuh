@@ -19,6 +19,7 @@ struct functor_traits_t {
   using portable_t = Op;
   static constexpr bool is_standard = false;
   static constexpr bool commutes = false;
+  static constexpr bool may_order = true;  ///< False for what is known to be no strict weak order.
 };
 
 /// `plus<T>` over a class `T` runs that class's own operator, of which nothing is known.
@@ -27,6 +28,7 @@ struct standard_functor_t {
   using portable_t = Portable;
   static constexpr bool is_standard = std::is_void_v<T> || number<T>;
   static constexpr bool commutes = is_standard && commutative;
+  static constexpr bool may_order = one_of<Portable, cuda::std::less<T>, cuda::std::greater<T>>;
 };
 
 // `spell_out` is for `check_device_operator`.
@@ -68,6 +70,7 @@ template <class Portable, class T>
 struct extreme_functor_t : functor_traits_t<cuda::std::less<T>> {
   using portable_t = Portable;
   static constexpr bool commutes = std::is_void_v<T> || number<T>;
+  static constexpr bool may_order = false;
 };
 
 template <class T>
@@ -95,11 +98,20 @@ __host__ __device__ constexpr void check_device_operator() {
 #endif
 }
 
+/// Whether an `Op` is of a kind that can be handed to a kernel.
+template <class Op>
+constexpr bool check_functor() {
+  static_assert(std::is_class_v<Op>,
+                "gantry: pass a lambda or a functor: a kernel cannot call a function by its host address");
+  static_assert(!is_host_lambda<Op>,
+                "gantry: a GPU cannot call this lambda: start it with GANTRY_LAMBDA, inside a function");
+  return std::is_class_v<Op> && !is_host_lambda<Op>;
+}
+
 /// `op`, or its twin from libcu++ where it is a `std::` functor, which a kernel cannot call.
 template <class Op>
 auto portable(const Op& op) {
-  static_assert(std::is_class_v<Op>,
-                "gantry: pass a lambda or a functor: a kernel cannot call a function by its host address");
+  check_functor<Op>();
   using portable_t = typename functor_traits_t<Op>::portable_t;
   if constexpr (std::is_same_v<portable_t, Op>) {
     return op;

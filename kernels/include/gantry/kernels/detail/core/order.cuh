@@ -47,15 +47,20 @@ inline constexpr bool is_radix_order = false;
 template <class Key, bool descending>
 inline constexpr bool is_radix_order<radix_order_t<Key, descending>> = radix_key<Key>;
 
+template <class Key, class Compare>
+concept standard_greater = one_of<Compare, cuda::std::greater<>, cuda::std::greater<Key>>;
+template <class Key, class Compare>
+concept orders_by_radix =
+    (radix_key<Key> || std::is_same_v<Key, __int128_t>) &&
+    (one_of<Compare, cuda::std::less<>, cuda::std::less<Key>> || standard_greater<Key, Compare>);
+
 /// A `radix_order_t` for the standard `less` and `greater` over numbers, and otherwise `compare` itself.
 template <class Key, class Compare>
 auto ordering(const Compare& compare) {
   using plain_t = decltype(portable(compare));
   check_device_operator<plain_t, Key>();
-  constexpr bool ascending = one_of<plain_t, cuda::std::less<>, cuda::std::less<Key>>;
-  constexpr bool descending = one_of<plain_t, cuda::std::greater<>, cuda::std::greater<Key>>;
-  if constexpr ((radix_key<Key> || std::is_same_v<Key, __int128_t>) && (ascending || descending)) {
-    return radix_order_t<Key, descending>{};
+  if constexpr (orders_by_radix<Key, plain_t>) {
+    return radix_order_t<Key, standard_greater<Key, plain_t>>{};
   } else {
     return portable(compare);
   }

@@ -3,6 +3,7 @@
 // The types that a primitive reads and writes.
 
 #include <iterator>
+#include <string_view>
 #include <type_traits>
 
 namespace gantry::detail {
@@ -26,6 +27,12 @@ struct output_traits_t<Out> {
 template <class Out>
 using written_by_t = typename output_traits_t<Out>::type;
 
+/// No trait tells a lambda from a functor, but the name that nvcc gives it does.
+template <class F>
+consteval bool is_named_lambda() {
+  return std::string_view(__PRETTY_FUNCTION__).find("F = lambda [") != std::string_view::npos;
+}
+
 #ifdef __CUDACC_EXTENDED_LAMBDA__
 template <class F>
 inline constexpr bool is_host_device_lambda = __nv_is_extended_host_device_lambda_closure_type(F);
@@ -33,11 +40,16 @@ inline constexpr bool is_host_device_lambda = __nv_is_extended_host_device_lambd
 template <class F>
 inline constexpr bool hides_result = __nv_is_extended_device_lambda_closure_type(F) &&
                                      !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+template <class F>
+inline constexpr bool is_host_lambda =
+    !is_host_device_lambda<F> && !__nv_is_extended_device_lambda_closure_type(F) && is_named_lambda<F>();
 #else
 template <class F>
 inline constexpr bool is_host_device_lambda = false;
 template <class F>
 inline constexpr bool hides_result = false;
+template <class F>
+inline constexpr bool is_host_lambda = is_named_lambda<F>();
 #endif
 
 /// `T`, or the item that it stands for where it is a reference in disguise, as Thrust's are.
