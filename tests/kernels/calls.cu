@@ -75,6 +75,34 @@ static_assert(!detail::holds<int, int64_t> && !detail::holds<int, float> && !det
 
 }  // namespace
 
+// What the checks of copies and of comparators must let through. tests/package has what they refuse.
+namespace accepted {
+
+static_assert(detail::check_copy<int64_t*, int>() && detail::check_copy<uint32_t*, int>() &&
+              detail::check_copy<double*, int>() && detail::check_copy<float*, __half>() &&
+              detail::check_copy<thrust::discard_iterator<>, double>());
+
+struct deduced_order_t {
+  __device__ auto operator()(int a, int b) { return a < b; }
+};
+struct branchless_order_t {
+  __device__ int operator()(const int2& a, const int2& b) const {
+    return static_cast<int>(a.x < b.x) | static_cast<int>(a.x == b.x && a.y < b.y);
+  }
+};
+struct mixed_order_t {
+  __device__ bool operator()(const int2& a, int64_t b) const { return a.x < b; }
+  __device__ bool operator()(int64_t a, const int2& b) const { return a < b.x; }
+};
+static_assert(detail::check_order<deduced_order_t, short>() &&
+              detail::check_order<branchless_order_t, int2>() &&
+              detail::check_order<mixed_order_t, int2, int64_t>() &&
+              detail::check_order<std::ranges::less, __half>() &&
+              detail::check_order<std::greater<double>, float>() &&
+              detail::check_order<std::less<uint32_t>, int>());
+
+}  // namespace accepted
+
 BOOST_AUTO_TEST_SUITE(calls)
 
 BOOST_AUTO_TEST_CASE(transform_at_every_offset_and_width) {
@@ -121,7 +149,7 @@ BOOST_AUTO_TEST_CASE(whole_buffers) {
     transform(x, x, std::negate<>{}, context);
     exclusive_scan(x, x, context);
     BOOST_TEST(from_mem(x) == (std::vector{0, -3, -7, -15}));
-    const auto differ = says("sizes differ: 4 and 3");
+    const auto differ = says("sizes differ: out has 3 items, but in has 4");
     BOOST_CHECK_EXCEPTION(inclusive_scan(x, std::span(x.data(), 3), context), std::invalid_argument, differ);
     BOOST_CHECK_EXCEPTION(transform(x, std::span(x.data(), 3), std::negate<>{}, context),
                           std::invalid_argument, differ);
@@ -140,6 +168,19 @@ BOOST_AUTO_TEST_CASE(buffers_out_of_reach_are_refused, *gpu_only()) {
                           says("cannot reach"));
   }
   BOOST_TEST(gantry::reduce(to_mem(items, gpu, memory_space_host), gpu) == 3);
+}
+
+BOOST_AUTO_TEST_CASE(a_result_may_not_go_to_a_local_variable, *gpu_only()) {
+  standard_context_t gpu;
+  if (gpu.props().pageableMemoryAccess != 0) return;
+  const auto x = fill(1, 4, gpu);
+  int64_t local = 0;
+  BOOST_CHECK_EXCEPTION(reduce(x.data(), 4, &local, 0, plus<>{}, gpu), std::invalid_argument,
+                        says("reduce: the output points to a variable on the host"));
+  BOOST_CHECK_EXCEPTION(exclusive_scan(x.data(), 4, x.data(), 0, plus<>{}, &local, gpu),
+                        std::invalid_argument,
+                        says("exclusive_scan: the total points to a variable on the host"));
+  BOOST_TEST(reduce(x, gpu) == 4);
 }
 
 BOOST_AUTO_TEST_CASE(the_first_extreme_wins) {

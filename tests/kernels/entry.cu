@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 
 #include <gantry/sort.cuh>
 
@@ -182,17 +183,40 @@ BOOST_AUTO_TEST_CASE(a_hook_may_call_primitives_and_may_throw, *host_only()) {
   BOOST_TEST(context.ended == 1);
 }
 
-BOOST_AUTO_TEST_CASE(whole_buffers_of_the_wrong_size_are_refused, *host_only()) {
+BOOST_AUTO_TEST_CASE(a_refusal_names_the_call_and_the_buffer, *host_only()) {
   host_context_t context;
   const auto x = fill(0, 4, context);
   const auto y = fill(0, 4, context);
-  const auto differ = [](const auto& call) {
-    BOOST_CHECK_EXCEPTION(call(), std::invalid_argument, says("sizes differ"));
+  const auto z = fill(0, 3, context);
+  int* const p = x.data();
+  const plus<> add;
+  const before_t before;
+  const vector<std::pair<std::function<void()>, std::string>> cases{
+      {[&] { copy(z, x, context); }, "copy: sizes differ: destination has 3 items, but source has 4"},
+      {[&] { gantry::transform(x, z, y, add, context); },
+       "transform: sizes differ: in2 has 3 items, but in has 4"},
+      {[&] { reduce(x, y, 0, add, context); }, "reduce: sizes differ: out has 4 items, but it must have 1"},
+      {[&] { compact(x, z, before, context); }, "compact: sizes differ: out has 3 items, but in has 4"},
+      {[&] { compact(x, y, before, z, context); }, "compact: sizes differ: kept has 3 items"},
+      {[&] { inclusive_scan_by_key(x, z, y, add, context); },
+       "inclusive_scan_by_key: sizes differ: values has 3"},
+      {[&] { gantry::merge(x, x, y, before, context); },
+       "merge: sizes differ: out has 4 items, but a and b together have 8"},
+      {[&] { interval_expand(x, z, y, context); },
+       "interval_expand: the size of values is 4, and that of offsets 3"},
+      {[&] { inclusive_scan(p, 3, p + 1, add, context); }, "inclusive_scan: the output overlaps the input"},
+      {[&] { gantry::sort(p, 3, p + 1, before, context); },
+       "sort: the output of keys overlaps the input of keys"},
+      {[&] { segmented_sort(x, x, before, context); },
+       "segmented_sort: the output of keys overlaps the offsets"},
+      {[&] { histogram(x, x, 0, 6, context); }, "histogram: the output overlaps the input"},
+      {[&] { sorted_search(x, y, y, bound_t::lower, context); },
+       "sorted_search: the output overlaps the input of keys"},
+      // No name outlives its call.
+      {[] { fixed_length(-1); }, "the fixed length -1 is negative"},
   };
-  differ([&] { reduce(x, y, 0, plus<>{}, context); });
-  differ([&] { compact(x, y.slice(0, 3), before_t{}, context); });
-  BOOST_CHECK_EXCEPTION(segmented_reduce(x, x, y, 0, plus<>{}, context), std::invalid_argument,
-                        says("one more offset"));
-  BOOST_CHECK_EXCEPTION(interval_expand(x, x, y, context), std::invalid_argument, says("one more offset"));
-  differ([&] { gantry::merge(x, x, y, before_t{}, context); });
+  for (const auto& [call, text] : cases)
+    BOOST_CHECK_EXCEPTION(call(), std::invalid_argument, says("gantry: " + text));
+  BOOST_CHECK_EXCEPTION(segmented_reduce(x, x, y, 0, add, context), std::invalid_argument,
+                        says("the size of out is 4, and that of offsets 4"));
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <type_traits>
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/copy.hpp>
+#include <gantry/context/detail/refuse.hpp>
 
 namespace gantry {
 
@@ -20,44 +22,66 @@ namespace detail {
 template <class R>
 using buffer_item_t = std::remove_cvref_t<decltype(*std::declval<R&>().data())>;
 
-[[noreturn]] void refuse_sizes(std::int64_t size, std::int64_t other);
+/// A buffer, and what an error calls it.
+struct named_buffer_t {
+  template <buffer R>
+  named_buffer_t(const char* called, const R& range)
+      : name(called), data(range.data()), size(static_cast<std::int64_t>(range.size())) {
+    if constexpr (requires { owner = &range.context(), space = range.space(); }) {
+      if (size == 0) return;
+      owner = &range.context();
+      space = range.space();
+    }
+  }
+
+  const char* name;
+  const void* data;
+  std::int64_t size;
+  const context_t* owner = nullptr;
+  memory_space_t space = memory_space_host;
+};
 
 /// Throws unless the context's work can read `data`. `owner` is the context that it came from, if known.
 void check_reachable(const void* data, const context_t* owner, memory_space_t space, context_t& context);
 
+/// Throws if `place` is on this thread's stack, where the context's work cannot write. It costs a comparison.
+void check_result_place(const char* name, const void* place, context_t& context);
+
 /// The size of a buffer that the context must be able to reach.
-template <class R>
+inline std::int64_t reachable_size(const named_buffer_t& range, context_t& context) {
+  if (range.size != 0 && range.owner != &context)
+    check_reachable(range.data, range.owner, range.space, context);
+  return range.size;
+}
+template <buffer R>
 std::int64_t reachable_size(const R& range, context_t& context) {
-  if (range.size() == 0) return 0;
-  if constexpr (requires { check_reachable(range.data(), &range.context(), range.space(), context); }) {
-    if (&range.context() != &context) check_reachable(range.data(), &range.context(), range.space(), context);
-  } else {
-    check_reachable(range.data(), nullptr, memory_space_host, context);
-  }
-  return static_cast<std::int64_t>(range.size());
+  return reachable_size({"", range}, context);
 }
 
-inline std::int64_t same_size(std::int64_t size, std::int64_t other) {
-  if (other != size) refuse_sizes(size, other);
-  return size;
-}
+/// Throws unless the context can reach the buffer, and it has `needed` items. The error gives `reason` before
+/// that number, as in "k is".
+void check_size(const named_buffer_t& range, const char* reason, std::int64_t needed, context_t& context);
+
+/// Throws unless `range` is as large as `first`.
+void check_same_size(const named_buffer_t& first, const named_buffer_t& range);
 
 /// The size that all the buffers share. The context must be able to reach them.
-template <class First, class... Others>
-std::int64_t common_size(context_t& context, const First& first, const Others&... others) {
-  const std::int64_t size = reachable_size(first, context);
-  (same_size(size, reachable_size(others, context)), ...);
-  return size;
-}
+std::int64_t common_size(context_t& context, std::initializer_list<named_buffer_t> buffers);
 
 }  // namespace detail
 
 /// Copies a buffer to another of its size, on the context's stream. On a GPU either may be a `std::vector`.
 template <buffer To, buffer From>
 void copy(To&& destination, const From& source, context_t& context) {
-  const std::int64_t count = context.is_host() ? detail::common_size(context, destination, source)
-                                               : detail::same_size(destination.size(), source.size());
-  gantry::copy(destination.data(), source.data(), count, context);
+  const detail::call_name_t named("copy");
+  const detail::named_buffer_t from("source", source);
+  const detail::named_buffer_t to("destination", destination);
+  if (context.is_host()) {
+    detail::common_size(context, {from, to});
+  } else {
+    detail::check_same_size(from, to);
+  }
+  gantry::copy(destination.data(), source.data(), from.size, context);
 }
 
 }  // namespace gantry

@@ -62,11 +62,13 @@ struct pick_arg_t {
 
 template <bool largest, class In, class Out>
 void arg_reduce(In in, const count_t& count, Out out, context_t& context, void* returned = nullptr) {
+  const char* const name = largest ? "arg_max" : "arg_min";
+  const call_name_t named(name);
   using T = item_of_t<In>;
   const auto input = read_from(in);
   check_apart(extent("the output", out, 1), {extent(input, count)});
-  reduce_to(largest ? "arg_max" : "arg_min", indexed_input_t<std::remove_const_t<decltype(input)>>{input},
-            count, out, arg_t<T>{-1, T{}}, pick_arg_t<T, largest>{}, context, returned);
+  reduce_to(name, indexed_input_t<std::remove_const_t<decltype(input)>>{input}, count, out, arg_t<T>{-1, T{}},
+            pick_arg_t<T, largest>{}, context, returned);
 }
 
 template <bool largest, class In>
@@ -102,11 +104,13 @@ auto arg_max(In in, count_t count, context_t& context) {
 
 template <buffer In>
 auto arg_min(const In& in, context_t& context) {
+  const detail::call_name_t named("arg_min");
   return gantry::arg_min(in.data(), detail::reachable_size(in, context), context);
 }
 
 template <buffer In>
 auto arg_max(const In& in, context_t& context) {
+  const detail::call_name_t named("arg_max");
   return gantry::arg_max(in.data(), detail::reachable_size(in, context), context);
 }
 

@@ -17,11 +17,13 @@ namespace detail {
 template <class Input, class Out, class Predicate, class Kept>
 void compact_to(std::string_view name, Input input, const count_t& count, Out out, Predicate predicate,
                 Kept kept, void* returned, context_t& context) {
+  const call_name_t named(name);
   using T =
       std::conditional_t<std::is_void_v<typename Input::item_t>, written_by_t<Out>, typename Input::item_t>;
   if constexpr (check_copy<Out, T>() && check_output<Kept, std::int64_t>()) {
     const extent_t in = extent(input, count);
-    check_number("the number kept", kept, count, {in, check_selected("the output", out, in, count)});
+    check_number("the number kept", kept, returned, count, {in, check_selected("the output", out, in, count)},
+                 context);
     using job_t = select_job_t<T, Input, satisfying_t<Predicate>, Out, no_output_t, Kept>;
     enter({name, count.bound(), bytes_of_pass<Input>(count.bound())},
           job_t{{}, {predicate}, input, count, out, {}, kept, returned}, context);
@@ -68,13 +70,16 @@ std::int64_t transform_compact(F f, count_t count, Out out, Predicate predicate,
 /// `out` is as large as `in`, and `kept` has one item.
 template <buffer In, buffer Out, class Predicate, buffer Kept>
 void compact(const In& in, Out&& out, Predicate predicate, Kept&& kept, context_t& context) {
-  gantry::compact(in.data(), detail::common_size(context, in, out), out.data(), predicate,
-                  detail::only_item(kept, context), context);
+  const detail::call_name_t named("compact");
+  gantry::compact(in.data(), detail::common_size(context, {{"in", in}, {"out", out}}), out.data(), predicate,
+                  detail::only_item("kept", kept, context), context);
 }
 
 template <buffer In, buffer Out, class Predicate>
 std::int64_t compact(const In& in, Out&& out, Predicate predicate, context_t& context) {
-  return gantry::compact(in.data(), detail::common_size(context, in, out), out.data(), predicate, context);
+  const detail::call_name_t named("compact");
+  return gantry::compact(in.data(), detail::common_size(context, {{"in", in}, {"out", out}}), out.data(),
+                         predicate, context);
 }
 
 }  // namespace gantry

@@ -5,7 +5,7 @@
 #include <string>
 
 #include <gantry/context/buffer.hpp>
-#include <gantry/kernels/detail/core/refuse.hpp>
+#include <gantry/context/detail/refuse.hpp>
 #include <gantry/kernels/detail/core/values.cuh>
 
 namespace gantry {
@@ -71,8 +71,8 @@ namespace detail {
 
 /// The place of a whole buffer that must have one item, such as one for a count.
 template <buffer Buffer>
-auto only_item(Buffer& one, context_t& context) {
-  same_size(1, reachable_size(one, context));
+auto only_item(const char* name, Buffer& one, context_t& context) {
+  check_size({name, one}, "it must have", 1, context);
   return one.data();
 }
 

@@ -14,8 +14,9 @@ namespace detail {
 template <class Input, class Predicate, class Out>
 void find_to(Input input, const count_t& count, Predicate predicate, Out out, void* returned,
              context_t& context) {
+  const call_name_t named("find_if");
   if constexpr (check_item_type<typename Input::item_t>() && check_output<Out, std::int64_t>()) {
-    check_apart(extent("the index", out, 1), {extent(input, count), extent(count)});
+    check_apart(result_extent("the index", out, returned, context), {extent(input, count), extent(count)});
     check_holds_count<Out>("the index", count.bound());
     enter({"find_if", count.bound(), bytes_of_pass<Input>(count.bound())},
           find_job_t<Input, Predicate, Out>{{}, input, count, predicate, out, returned}, context);
@@ -43,12 +44,14 @@ std::int64_t find_if(In in, count_t count, Predicate predicate, context_t& conte
 /// `index` has one item.
 template <buffer In, class Predicate, buffer Index>
 void find_if(const In& in, Predicate predicate, Index&& index, context_t& context) {
+  const detail::call_name_t named("find_if");
   gantry::find_if(in.data(), detail::reachable_size(in, context), predicate,
-                  detail::only_item(index, context), context);
+                  detail::only_item("index", index, context), context);
 }
 
 template <buffer In, class Predicate>
 std::int64_t find_if(const In& in, Predicate predicate, context_t& context) {
+  const detail::call_name_t named("find_if");
   return gantry::find_if(in.data(), detail::reachable_size(in, context), predicate, context);
 }
 

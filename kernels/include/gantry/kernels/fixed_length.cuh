@@ -5,8 +5,8 @@
 #include <string>
 
 #include <gantry/context/buffer.hpp>
+#include <gantry/context/detail/refuse.hpp>
 #include <gantry/kernels/detail/core/compiler.cuh>
-#include <gantry/kernels/detail/core/refuse.hpp>
 
 namespace gantry {
 

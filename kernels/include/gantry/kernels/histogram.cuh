@@ -39,6 +39,7 @@ void count_bins(std::string_view name, Input input, count_t count, Counter* out,
 template <class In, class Counter, class Level>
 void histogram(In in, count_t count, Counter* out, std::int64_t bins, Level lower, Level upper,
                context_t& context) {
+  const detail::call_name_t named("histogram");
   const auto input = detail::read_from(in);
   using sample_t = typename decltype(input)::item_t;
   detail::count_bins("histogram", input, count, out, bins,
@@ -48,6 +49,7 @@ void histogram(In in, count_t count, Counter* out, std::int64_t bins, Level lowe
 /// `out[b]` is the number of indices for which `f(i)` is `b`. Results outside [0, bins) are left out.
 template <class F, class Counter>
 void transform_histogram(F f, count_t count, Counter* out, std::int64_t bins, context_t& context) {
+  const detail::call_name_t named("transform_histogram");
   detail::count_bins("transform_histogram", detail::call_with_index(f), count, out, bins,
                      detail::given_bins_t{detail::checked_bins(bins)}, context);
 }
@@ -55,6 +57,7 @@ void transform_histogram(F f, count_t count, Counter* out, std::int64_t bins, co
 /// There are as many bins as `out` has items.
 template <buffer In, buffer Out, class Level>
 void histogram(const In& in, Out&& out, Level lower, Level upper, context_t& context) {
+  const detail::call_name_t named("histogram");
   gantry::histogram(in.data(), detail::reachable_size(in, context), out.data(),
                     detail::reachable_size(out, context), lower, upper, context);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include <gantry/context/capture.hpp>
 #include <gantry/context/mem.hpp>
@@ -90,14 +91,16 @@ inline std::int64_t most_matches(std::int64_t left, std::int64_t right) {
 template <class Left, class Right, class Out, class Compare, class Matched>
 void inner_join(Left left, count_t left_count, Right right, count_t right_count, Out out,
                 std::int64_t capacity, Compare compare, Matched matched, context_t& context) {
+  const detail::call_name_t named("inner_join");
   using namespace detail;
   auto pairs = unwrap(out);
   auto number = unwrap(matched);
   if constexpr (check_output<decltype(pairs), match_t>() && check_output<decltype(number), std::int64_t>() &&
                 check_order<Compare, item_of_t<Right>, item_of_t<Left>>()) {
     auto join = make_join(left, left_count, right, right_count, compare);
-    const extent_t pairs_written = extent("the output", pairs, count_t(capacity).bound());
-    const extent_t number_written = extent("the number of matches", number, 1);
+    if (capacity < 0) refuse("the capacity " + std::to_string(capacity), " is negative");
+    const extent_t pairs_written = extent("the output", pairs, capacity);
+    const extent_t number_written = result_extent("the number of matches", number, nullptr, context);
     join.check_output(pairs_written);
     join.check_output(number_written);
     check_apart(number_written, {pairs_written});
@@ -115,6 +118,7 @@ void inner_join(Left left, count_t left_count, Right right, count_t right_count,
 template <class Left, class Right, class Compare>
 mem_t<match_t> inner_join(Left left, count_t left_count, Right right, count_t right_count, Compare compare,
                           context_t& context) {
+  const detail::call_name_t named("inner_join");
   mem_t<match_t> matches;
   if constexpr (detail::check_order<Compare, detail::item_of_t<Right>, detail::item_of_t<Left>>()) {
     auto join = detail::make_join(left, left_count, right, right_count, compare);
@@ -135,14 +139,16 @@ mem_t<match_t> inner_join(Left left, count_t left_count, Right right, count_t ri
 template <buffer Left, buffer Right, buffer Out, class Compare, buffer Matched>
 void inner_join(const Left& left, const Right& right, Out&& out, Compare compare, Matched&& matched,
                 context_t& context) {
+  const detail::call_name_t named("inner_join");
   using detail::reachable_size;
   gantry::inner_join(left.data(), reachable_size(left, context), right.data(), reachable_size(right, context),
-                     out.data(), reachable_size(out, context), compare, detail::only_item(matched, context),
-                     context);
+                     out.data(), reachable_size(out, context), compare,
+                     detail::only_item("matched", matched, context), context);
 }
 
 template <buffer Left, buffer Right, class Compare>
 mem_t<match_t> inner_join(const Left& left, const Right& right, Compare compare, context_t& context) {
+  const detail::call_name_t named("inner_join");
   return gantry::inner_join(left.data(), detail::reachable_size(left, context), right.data(),
                             detail::reachable_size(right, context), compare, context);
 }

@@ -39,6 +39,7 @@ void expand(std::string_view name, Values values, count_t count, Offsets offsets
 /// the segment's first item. The load is even, whatever the segments' sizes.
 template <class G, class Offsets>
 void transform_lbs(G g, count_t count, Offsets offsets, count_t segments, context_t& context) {
+  const detail::call_name_t named("transform_lbs");
   detail::load_balance("transform_lbs", detail::portable(g), count,
                        detail::segmentation(count, offsets, segments), 0, context);
 }
@@ -46,6 +47,7 @@ void transform_lbs(G g, count_t count, Offsets offsets, count_t segments, contex
 /// `out[i]` gets the segment of item `i`.
 template <class Offsets, class Out>
 void load_balance_search(count_t count, Offsets offsets, count_t segments, Out out, context_t& context) {
+  const detail::call_name_t named("load_balance_search");
   detail::check_holds_count<Out>("the output", std::max<std::int64_t>(segments.bound() - 1, 0));
   detail::expand("load_balance_search", detail::call_with_index(detail::index_itself_t{}), count, offsets,
                  segments, detail::unwrap(out), context);
@@ -55,6 +57,7 @@ void load_balance_search(count_t count, Offsets offsets, count_t segments, Out o
 template <class Values, class Offsets, class Out>
 void interval_expand(Values values, count_t count, Offsets offsets, count_t segments, Out out,
                      context_t& context) {
+  const detail::call_name_t named("interval_expand");
   if constexpr (detail::check_copy<decltype(detail::unwrap(out)), detail::item_of_t<Values>>()) {
     detail::expand("interval_expand", detail::read_from(values), count, offsets, segments,
                    detail::unwrap(out), context);
@@ -66,6 +69,7 @@ void interval_expand(Values values, count_t count, Offsets offsets, count_t segm
 template <buffer In, class Sources, class Offsets, buffer Out, class Destinations>
 void interval_move(const In& in, Sources sources, count_t count, Offsets offsets, count_t segments, Out&& out,
                    Destinations destinations, context_t& context) {
+  const detail::call_name_t named("interval_move");
   using namespace detail;
   auto from = read_from(sources);
   auto to = read_from(destinations);
@@ -83,12 +87,14 @@ void interval_move(const In& in, Sources sources, count_t count, Offsets offsets
 
 template <class G, offsets_buffer Offsets>
 void transform_lbs(G g, count_t count, const Offsets& offsets, context_t& context) {
+  const detail::call_name_t named("transform_lbs");
   gantry::transform_lbs(g, count, detail::offsets_of(offsets),
                         detail::segment_count(count.bound(), offsets, context), context);
 }
 
 template <offsets_buffer Offsets, buffer Out>
 void load_balance_search(const Offsets& offsets, Out&& out, context_t& context) {
+  const detail::call_name_t named("load_balance_search");
   const std::int64_t count = detail::reachable_size(out, context);
   gantry::load_balance_search(count, detail::offsets_of(offsets),
                               detail::segment_count(count, offsets, context), out.data(), context);
@@ -97,9 +103,10 @@ void load_balance_search(const Offsets& offsets, Out&& out, context_t& context) 
 /// `values` has one item fewer than `offsets`.
 template <buffer Values, offsets_buffer Offsets, buffer Out>
 void interval_expand(const Values& values, const Offsets& offsets, Out&& out, context_t& context) {
+  const detail::call_name_t named("interval_expand");
   const std::int64_t count = detail::reachable_size(out, context);
   const std::int64_t segments =
-      detail::segment_count(count, offsets, detail::reachable_size(values, context), context);
+      detail::segment_count(count, offsets, detail::reachable_size(values, context), context, "values");
   gantry::interval_expand(values.data(), count, detail::offsets_of(offsets), segments, out.data(), context);
 }
 
@@ -107,8 +114,11 @@ void interval_expand(const Values& values, const Offsets& offsets, Out&& out, co
 template <buffer In, buffer Sources, offsets_buffer Offsets, buffer Out, buffer Destinations>
 void interval_move(const In& in, const Sources& sources, count_t count, const Offsets& offsets, Out&& out,
                    const Destinations& destinations, context_t& context) {
+  const detail::call_name_t named("interval_move");
   const std::int64_t segments = detail::segment_count(
-      count.bound(), offsets, detail::common_size(context, sources, destinations), context);
+      count.bound(), offsets,
+      detail::common_size(context, {{"sources", sources}, {"destinations", destinations}}), context,
+      "sources");
   gantry::interval_move(in, sources.data(), count, detail::offsets_of(offsets), segments, out,
                         destinations.data(), context);
 }

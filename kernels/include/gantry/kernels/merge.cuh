@@ -24,6 +24,7 @@ struct merged_extents_t {
 template <class Keys, class Values, class Compare>
 void merge_columns(std::string_view name, Keys keys, Values values, const count_t& a_count,
                    const count_t& b_count, Compare compare, context_t& context) {
+  const call_name_t named(name);
   if (a_count.bound() > INT64_MAX - b_count.bound()) refuse("the count is beyond any memory");
   const std::int64_t count = a_count.bound() + b_count.bound();
   const merged_extents_t of_keys{extent("the first input of keys", keys.a.items, a_count.bound()),
@@ -88,18 +89,21 @@ template <buffer AKeys, buffer AValues, buffer BKeys, buffer BValues, buffer Key
           class Compare>
 void merge_pairs(const AKeys& a_keys, const AValues& a_values, const BKeys& b_keys, const BValues& b_values,
                  KeysOut&& keys_out, ValuesOut&& values_out, Compare compare, context_t& context) {
-  const std::int64_t a_count = detail::common_size(context, a_keys, a_values);
-  const std::int64_t b_count = detail::common_size(context, b_keys, b_values);
-  detail::same_size(a_count + b_count, detail::common_size(context, keys_out, values_out));
+  const detail::call_name_t named("merge_pairs");
+  const std::int64_t a_count = detail::common_size(context, {{"a_keys", a_keys}, {"a_values", a_values}});
+  const std::int64_t b_count = detail::common_size(context, {{"b_keys", b_keys}, {"b_values", b_values}});
+  detail::check_size({"keys_out", keys_out}, "a_keys and b_keys together have", a_count + b_count, context);
+  detail::common_size(context, {{"keys_out", keys_out}, {"values_out", values_out}});
   gantry::merge_pairs(a_keys.data(), a_values.data(), a_count, b_keys.data(), b_values.data(), b_count,
                       keys_out.data(), values_out.data(), compare, context);
 }
 
 template <buffer A, buffer B, buffer Out, class Compare>
 void merge(const A& a, const B& b, Out&& out, Compare compare, context_t& context) {
+  const detail::call_name_t named("merge");
   const std::int64_t a_count = detail::reachable_size(a, context);
   const std::int64_t b_count = detail::reachable_size(b, context);
-  detail::same_size(a_count + b_count, detail::reachable_size(out, context));
+  detail::check_size({"out", out}, "a and b together have", a_count + b_count, context);
   gantry::merge(a.data(), a_count, b.data(), b_count, out.data(), compare, context);
 }
 

@@ -21,10 +21,12 @@ auto segmentation(const count_t& /*count*/, const Offsets& offsets, const count_
   return segmentation_t<decltype(input)>{input, segments};
 }
 
+/// `sized` names the buffer whose size gave `segments`, if one did.
 [[noreturn, gnu::cold]] inline void refuse_rows(std::int64_t count, fixed_length_t rows,
-                                                std::int64_t segments) {
+                                                std::int64_t segments, const char* sized = "") {
   refuse(std::to_string(count) + " items do not make " + std::to_string(segments) + " segments of " +
-         std::to_string(rows.length));
+             std::to_string(rows.length),
+         *sized != 0 ? ", one for each item of " : "", sized);
 }
 
 inline segmentation_t<fixed_offsets_t> segmentation(const count_t& count, fixed_length_t rows,
@@ -58,19 +60,21 @@ inline std::int64_t segment_count(std::int64_t count, fixed_length_t rows, conte
   return segments;
 }
 
-/// The same, where other buffers have one item for each of `segments`.
+/// The same, where the buffer called `name` has one item for each of `segments`.
 template <buffer Offsets>
 std::int64_t segment_count(std::int64_t count, const Offsets& offsets, std::int64_t segments,
-                           context_t& context) {
+                           context_t& context, const char* name = "out") {
   if (segment_count(count, offsets, context) != segments) {
-    refuse(std::to_string(segments) + " segments need one more offset than that, and there are " +
-           std::to_string(offsets.size()));
+    refuse("the size of " + std::string(name) + " is " + std::to_string(segments) + ", and that of offsets " +
+               std::to_string(offsets.size()),
+           ", but there must be one more offset than segments");
   }
   return segments;
 }
 inline std::int64_t segment_count(std::int64_t count, fixed_length_t rows, std::int64_t segments,
-                                  context_t& context) {
-  if (segment_count(count, rows, context) != segments && rows.length > 0) refuse_rows(count, rows, segments);
+                                  context_t& context, const char* name = "out") {
+  if (segment_count(count, rows, context) != segments && rows.length > 0)
+    refuse_rows(count, rows, segments, name);
   return segments;
 }
 
@@ -94,6 +98,7 @@ struct find_bad_offset_t {
 /// above `count` or below the one before it.
 template <class Offsets>
 void check_offsets(std::int64_t count, Offsets offsets, std::int64_t segments, context_t& context) {
+  const detail::call_name_t named("check_offsets");
   const auto given = detail::segmentation(count, offsets, segments);
   const detail::find_bad_offset_t<decltype(given.offsets)> find{given.offsets, count_t(count).bound()};
   const auto work = [&] {
@@ -115,11 +120,13 @@ void check_offsets(std::int64_t count, Offsets offsets, std::int64_t segments, c
 /// Fixed lengths are checked on the host, with no wait.
 inline void check_offsets(std::int64_t count, fixed_length_t rows, std::int64_t segments,
                           context_t& /*context*/) {
+  const detail::call_name_t named("check_offsets");
   detail::segmentation(count, rows, segments);
 }
 
 template <offsets_buffer Offsets>
 void check_offsets(std::int64_t count, const Offsets& offsets, context_t& context) {
+  const detail::call_name_t named("check_offsets");
   gantry::check_offsets(count, detail::offsets_of(offsets), detail::segment_count(count, offsets, context),
                         context);
 }

@@ -19,10 +19,11 @@ namespace detail {
 template <class Input, class Out, class Init, class Op>
 void reduce_to(std::string_view name, Input input, const count_t& count, Out out, const Init& init, Op op,
                context_t& context, void* returned = nullptr) {
+  const call_name_t named(name);
   using T = accumulator_t<Init, typename Input::item_t, Out>;
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
-      check_apart(extent("the output", out, 1), {extent(input, count), extent(count)});
+      check_apart(result_extent("the output", out, returned, context), {extent(input, count), extent(count)});
       using op_t = decltype(fold_operator(op));
       using job_t = std::conditional_t<folds_wide<T, Input, op_t>, wide_reduce_job_t<T, Input, Out, op_t>,
                                        reduce_job_t<T, Input, Out, op_t>>;
@@ -124,8 +125,9 @@ auto transform_reduce(F f, count_t count, Op op, context_t& context) {
 /// `out` has one item.
 template <buffer In, buffer Out, class Init, class Op>
 void reduce(const In& in, Out&& out, Init init, Op op, context_t& context) {
-  gantry::reduce(in.data(), detail::reachable_size(in, context), detail::only_item(out, context), init, op,
-                 context);
+  const detail::call_name_t named("reduce");
+  gantry::reduce(in.data(), detail::reachable_size(in, context), detail::only_item("out", out, context), init,
+                 op, context);
 }
 
 template <buffer In, buffer Out, class Op>
@@ -137,12 +139,14 @@ void reduce(const In& in, Out&& out, Op op, context_t& context) {
 template <buffer In, class Init, class Op>
   requires(!(buffer<Init> && detail::no_init_for<Init, detail::buffer_item_t<In>>))
 auto reduce(const In& in, Init init, Op op, context_t& context) {
+  const detail::call_name_t named("reduce");
   return gantry::reduce(in.data(), detail::reachable_size(in, context), init, op, context);
 }
 
 /// The sum from an `init`, or the fold with an operator and no `init`.
 template <buffer In, class InitOrOp>
 auto reduce(const In& in, InitOrOp argument, context_t& context) {
+  const detail::call_name_t named("reduce");
   if constexpr (detail::no_init_for<InitOrOp, detail::buffer_item_t<In>>) {
     return gantry::reduce(in.data(), detail::reachable_size(in, context), argument, context);
   } else {

@@ -25,10 +25,13 @@ void fold_runs(const call_t& call, Keys keys, Values values, const extent_t& val
                 check_output<ValuesOut, T>() && check_output<Runs, std::int64_t>()) {
     const extent_t keys_read = extent("the input of keys", keys.items, count.bound());
     const extent_t keys_written = check_selected_keys<Keys>("the output of keys", keys_out, keys_read, count);
-    const extent_t values_written = check_selected("the output of values", values_out, values_read, count);
+    const extent_t values_written =
+        check_selected(std::is_same_v<Values, no_input_t> ? "the output of lengths" : "the output of values",
+                       values_out, values_read, count);
     check_apart(keys_written, {values_read, values_written});
     check_apart(values_written, {keys_read});
-    check_number("the number of runs", runs, count, {keys_read, values_read, keys_written, values_written});
+    check_number("the number of runs", runs, returned, count,
+                 {keys_read, values_read, keys_written, values_written}, context);
     using job_t = reduce_by_key_job_t<T, Keys, Values, KeysOut, ValuesOut, Op, Runs>;
     using lengths_job_t = run_lengths_job_t<Keys, KeysOut, ValuesOut, Runs>;
     if constexpr (std::is_same_v<Values, no_input_t>) {
@@ -42,6 +45,7 @@ void fold_runs(const call_t& call, Keys keys, Values values, const extent_t& val
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Op, class Groups>
 void reduce_by_key_to(Keys keys, Values values, const count_t& count, KeysOut keys_out, ValuesOut values_out,
                       Op op, Groups groups, void* returned, context_t& context) {
+  const call_name_t named("reduce_by_key");
   const std::int64_t bound = count.bound();
   fold_runs<accumulator_t<no_init_t, typename Values::item_t, ValuesOut>>(
       {"reduce_by_key", bound, bytes_of_pass<Keys>(bound) + bytes_of_pass<Values>(bound)}, keys, values,
@@ -52,6 +56,7 @@ void reduce_by_key_to(Keys keys, Values values, const count_t& count, KeysOut ke
 template <class Keys, class KeysOut, class LengthsOut, class Runs>
 void encode_runs_to(Keys keys, const count_t& count, KeysOut keys_out, LengthsOut lengths_out, Runs runs,
                     void* returned, context_t& context) {
+  const call_name_t named("run_length_encode");
   check_holds_count<LengthsOut>("the output of lengths", count.bound());
   fold_runs<std::int64_t>({"run_length_encode", count.bound(), bytes_of_pass<Keys>(count.bound())}, keys,
                           no_input_t{}, {"no values"}, count, keys_out, lengths_out, cuda::std::plus<>{},
@@ -105,31 +110,43 @@ std::int64_t run_length_encode(In in, count_t count, KeysOut keys_out, LengthsOu
 template <buffer Keys, buffer Values, buffer KeysOut, buffer ValuesOut, class Op, buffer Groups>
 void reduce_by_key(const Keys& keys, const Values& values, KeysOut&& keys_out, ValuesOut&& values_out, Op op,
                    Groups&& groups, context_t& context) {
-  gantry::reduce_by_key(keys.data(), values.data(),
-                        detail::common_size(context, keys, values, keys_out, values_out), keys_out.data(),
-                        values_out.data(), op, detail::only_item(groups, context), context);
+  const detail::call_name_t named("reduce_by_key");
+  gantry::reduce_by_key(
+      keys.data(), values.data(),
+      detail::common_size(
+          context, {{"keys", keys}, {"values", values}, {"keys_out", keys_out}, {"values_out", values_out}}),
+      keys_out.data(), values_out.data(), op, detail::only_item("groups", groups, context), context);
 }
 
 template <buffer Keys, buffer Values, buffer KeysOut, buffer ValuesOut, class Op>
 std::int64_t reduce_by_key(const Keys& keys, const Values& values, KeysOut&& keys_out, ValuesOut&& values_out,
                            Op op, context_t& context) {
-  return gantry::reduce_by_key(keys.data(), values.data(),
-                               detail::common_size(context, keys, values, keys_out, values_out),
-                               keys_out.data(), values_out.data(), op, context);
+  const detail::call_name_t named("reduce_by_key");
+  return gantry::reduce_by_key(
+      keys.data(), values.data(),
+      detail::common_size(
+          context, {{"keys", keys}, {"values", values}, {"keys_out", keys_out}, {"values_out", values_out}}),
+      keys_out.data(), values_out.data(), op, context);
 }
 
 template <buffer In, buffer KeysOut, buffer LengthsOut, buffer Runs>
 void run_length_encode(const In& in, KeysOut&& keys_out, LengthsOut&& lengths_out, Runs&& runs,
                        context_t& context) {
-  gantry::run_length_encode(in.data(), detail::common_size(context, in, keys_out, lengths_out),
-                            keys_out.data(), lengths_out.data(), detail::only_item(runs, context), context);
+  const detail::call_name_t named("run_length_encode");
+  gantry::run_length_encode(
+      in.data(),
+      detail::common_size(context, {{"in", in}, {"keys_out", keys_out}, {"lengths_out", lengths_out}}),
+      keys_out.data(), lengths_out.data(), detail::only_item("runs", runs, context), context);
 }
 
 template <buffer In, buffer KeysOut, buffer LengthsOut>
 std::int64_t run_length_encode(const In& in, KeysOut&& keys_out, LengthsOut&& lengths_out,
                                context_t& context) {
-  return gantry::run_length_encode(in.data(), detail::common_size(context, in, keys_out, lengths_out),
-                                   keys_out.data(), lengths_out.data(), context);
+  const detail::call_name_t named("run_length_encode");
+  return gantry::run_length_encode(
+      in.data(),
+      detail::common_size(context, {{"in", in}, {"keys_out", keys_out}, {"lengths_out", lengths_out}}),
+      keys_out.data(), lengths_out.data(), context);
 }
 
 }  // namespace gantry

@@ -17,8 +17,9 @@ template <class T, class Total>
 using total_or_null_t = std::conditional_t<std::is_null_pointer_v<Total>, T*, Total>;
 
 template <class Input, class Out, class Total>
-void check_scan(const Input& input, const count_t& count, const Out& out, const Total& total) {
-  check_apart(extent("the total", total, 1),
+void check_scan(const Input& input, const count_t& count, const Out& out, const Total& total,
+                context_t& context) {
+  check_apart(result_extent("the total", total, nullptr, context),
               {extent(input, count), check_itemwise(input, count, out), extent(count)});
 }
 
@@ -26,11 +27,12 @@ void check_scan(const Input& input, const count_t& count, const Out& out, const 
 template <class Input, class Out, class Init, class Op, class Total>
 void scan(std::string_view name, Input input, const count_t& count, Out out, const Init& init, Op op,
           Total total, context_t& context) {
+  const call_name_t named(name);
   using T = accumulator_t<Init, typename Input::item_t, Out, Total>;
   if constexpr (check_item_type<T>()) {
     using total_t = total_or_null_t<T, Total>;
     if constexpr (check_output<Out, T>() && check_output<total_t, T>()) {
-      check_scan(input, count, out, total);
+      check_scan(input, count, out, total, context);
       auto start = start_value<T>(init);
       using job_t = scan_job_t<T, decltype(start), Input, Out, total_t, decltype(fold_operator(op))>;
       enter({name, count.bound(), bytes_of_pass<Input, Out>(count.bound())},
@@ -94,7 +96,9 @@ void transform_exclusive_scan(F f, count_t count, Out out, Init init, Op op, con
 
 template <buffer In, buffer Out, class Op>
 void inclusive_scan(const In& in, Out&& out, Op op, context_t& context) {
-  gantry::inclusive_scan(in.data(), detail::common_size(context, in, out), out.data(), op, context);
+  const detail::call_name_t named("inclusive_scan");
+  gantry::inclusive_scan(in.data(), detail::common_size(context, {{"in", in}, {"out", out}}), out.data(), op,
+                         context);
 }
 
 template <buffer In, buffer Out>
@@ -104,7 +108,9 @@ void inclusive_scan(const In& in, Out&& out, context_t& context) {
 
 template <buffer In, buffer Out, class Init, class Op>
 void exclusive_scan(const In& in, Out&& out, Init init, Op op, context_t& context) {
-  gantry::exclusive_scan(in.data(), detail::common_size(context, in, out), out.data(), init, op, context);
+  const detail::call_name_t named("exclusive_scan");
+  gantry::exclusive_scan(in.data(), detail::common_size(context, {{"in", in}, {"out", out}}), out.data(),
+                         init, op, context);
 }
 
 template <buffer In, buffer Out, class Init>

@@ -14,6 +14,7 @@ namespace detail {
 template <class Keys, class Values, class Out, class Init, class Op>
 void scan_by_key(std::string_view name, Keys keys, Values values, const count_t& count, Out out,
                  const Init& init, Op op, context_t& context) {
+  const call_name_t named(name);
   using T = accumulator_t<Init, typename Values::item_t, Out>;
   if constexpr (check_item_type<typename Keys::item_t>() && check_equality<typename Keys::item_t>() &&
                 check_item_type<T>()) {
@@ -47,15 +48,21 @@ void exclusive_scan_by_key(Keys keys, Values values, count_t count, Out out, Ini
 
 template <buffer Keys, buffer Values, buffer Out, class Op>
 void inclusive_scan_by_key(const Keys& keys, const Values& values, Out&& out, Op op, context_t& context) {
-  gantry::inclusive_scan_by_key(keys.data(), values.data(), detail::common_size(context, keys, values, out),
-                                out.data(), op, context);
+  const detail::call_name_t named("inclusive_scan_by_key");
+  gantry::inclusive_scan_by_key(
+      keys.data(), values.data(),
+      detail::common_size(context, {{"keys", keys}, {"values", values}, {"out", out}}), out.data(), op,
+      context);
 }
 
 template <buffer Keys, buffer Values, buffer Out, class Init, class Op>
 void exclusive_scan_by_key(const Keys& keys, const Values& values, Out&& out, Init init, Op op,
                            context_t& context) {
-  gantry::exclusive_scan_by_key(keys.data(), values.data(), detail::common_size(context, keys, values, out),
-                                out.data(), init, op, context);
+  const detail::call_name_t named("exclusive_scan_by_key");
+  gantry::exclusive_scan_by_key(
+      keys.data(), values.data(),
+      detail::common_size(context, {{"keys", keys}, {"values", values}, {"out", out}}), out.data(), init, op,
+      context);
 }
 
 }  // namespace gantry

@@ -12,6 +12,7 @@ namespace detail {
 template <class Input, class Offsets, class Out, class Init, class Op>
 void scan_segments(std::string_view name, Input input, const count_t& count, Offsets offsets,
                    const count_t& segments, Out out, const Init& init, Op op, context_t& context) {
+  const call_name_t named(name);
   using T = accumulator_t<Init, typename Input::item_t, Out>;
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
@@ -62,7 +63,8 @@ void transform_segmented_exclusive_scan(F f, count_t count, Offsets offsets, cou
 
 template <buffer In, offsets_buffer Offsets, buffer Out, class Op>
 void segmented_inclusive_scan(const In& in, const Offsets& offsets, Out&& out, Op op, context_t& context) {
-  const std::int64_t count = detail::common_size(context, in, out);
+  const detail::call_name_t named("segmented_inclusive_scan");
+  const std::int64_t count = detail::common_size(context, {{"in", in}, {"out", out}});
   gantry::segmented_inclusive_scan(in.data(), count, detail::offsets_of(offsets),
                                    detail::segment_count(count, offsets, context), out.data(), op, context);
 }
@@ -70,7 +72,8 @@ void segmented_inclusive_scan(const In& in, const Offsets& offsets, Out&& out, O
 template <buffer In, offsets_buffer Offsets, buffer Out, class Init, class Op>
 void segmented_exclusive_scan(const In& in, const Offsets& offsets, Out&& out, Init init, Op op,
                               context_t& context) {
-  const std::int64_t count = detail::common_size(context, in, out);
+  const detail::call_name_t named("segmented_exclusive_scan");
+  const std::int64_t count = detail::common_size(context, {{"in", in}, {"out", out}});
   gantry::segmented_exclusive_scan(in.data(), count, detail::offsets_of(offsets),
                                    detail::segment_count(count, offsets, context), out.data(), init, op,
                                    context);

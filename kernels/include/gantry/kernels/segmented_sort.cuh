@@ -15,6 +15,7 @@ template <class Keys, class Values, class Offsets, class KeysOut, class ValuesOu
 void sort_each_segment(std::string_view name, Keys keys, Values values, const count_t& count, Offsets offsets,
                        const count_t& segments, KeysOut keys_out, ValuesOut values_out,
                        const Compare& compare, context_t& context) {
+  const call_name_t named(name);
   if constexpr (check_sort<Keys, Values, KeysOut, ValuesOut, Compare>()) {
     segmentation(count, offsets, segments, values_extent("the output of values", values_out, count.bound()));
     const auto given =
@@ -25,9 +26,9 @@ void sort_each_segment(std::string_view name, Keys keys, Values values, const co
           if (!context.is_host()) {
             sort_segments_on_device(in, count, given, out, order, context);
           } else if constexpr (!decltype(given.offsets)::on_host) {
-            refuse(name,
-                   " cannot run on a host context: its offsets are not known to work there. Opt their "
-                   "type in with gantry::runs_on_host");
+            refuse(
+                "this call cannot run on a host context: its offsets are not known to work there. Opt their "
+                "type in with gantry::runs_on_host");
           } else if constexpr (host_can_order<item_of_t<Keys>, Compare>) {
             sort_segments_on_host(in, count, given, out, order, context);
           }
@@ -57,6 +58,7 @@ void segmented_sort(In in, count_t count, Offsets offsets, count_t segments, Out
 /// Sorts the segments of a whole buffer in place.
 template <buffer Keys, offsets_buffer Offsets, class Compare>
 void segmented_sort(Keys&& keys, const Offsets& offsets, const Compare& compare, context_t& context) {
+  const detail::call_name_t named("segmented_sort");
   const std::int64_t count = detail::reachable_size(keys, context);
   gantry::segmented_sort(keys.data(), count, detail::offsets_of(offsets),
                          detail::segment_count(count, offsets, context), keys.data(), compare, context);
@@ -65,7 +67,8 @@ void segmented_sort(Keys&& keys, const Offsets& offsets, const Compare& compare,
 template <buffer Keys, buffer Values, offsets_buffer Offsets, class Compare>
 void segmented_sort_pairs(Keys&& keys, Values&& values, const Offsets& offsets, Compare compare,
                           context_t& context) {
-  const std::int64_t count = detail::common_size(context, keys, values);
+  const detail::call_name_t named("segmented_sort_pairs");
+  const std::int64_t count = detail::common_size(context, {{"keys", keys}, {"values", values}});
   gantry::segmented_sort_pairs(keys.data(), values.data(), count, detail::offsets_of(offsets),
                                detail::segment_count(count, offsets, context), keys.data(), values.data(),
                                compare, context);

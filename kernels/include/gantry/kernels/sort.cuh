@@ -15,6 +15,7 @@ namespace detail {
 template <class Keys, class Values, class KeysOut, class ValuesOut, class Compare>
 void sort_table(std::string_view name, Keys keys, Values values, count_t count, KeysOut keys_out,
                 ValuesOut values_out, const Compare& compare, context_t& context) {
+  const call_name_t named(name);
   if constexpr (check_sort<Keys, Values, decltype(unwrap(keys_out)), decltype(unwrap(values_out)),
                            Compare>()) {
     with_rows_to_sort(name, unwrap(keys), unwrap(values), count, unwrap(keys_out), unwrap(values_out),
@@ -41,7 +42,8 @@ void sort(In in, count_t count, Out out, const Compare& compare, context_t& cont
 /// Sorts a whole buffer in place.
 template <buffer Keys, class Compare>
 void sort(Keys&& keys, const Compare& compare, context_t& context) {
-  gantry::sort(keys.data(), detail::common_size(context, keys), keys.data(), compare, context);
+  const detail::call_name_t named("sort");
+  gantry::sort(keys.data(), detail::reachable_size(keys, context), keys.data(), compare, context);
 }
 
 template <buffer Keys>
@@ -51,7 +53,9 @@ void sort(Keys&& keys, context_t& context) {
 
 template <buffer Keys, buffer Values, class Compare>
 void sort_pairs(Keys&& keys, Values&& values, Compare compare, context_t& context) {
-  gantry::sort_pairs(keys.data(), values.data(), detail::common_size(context, keys, values), keys.data(),
+  const detail::call_name_t named("sort_pairs");
+  gantry::sort_pairs(keys.data(), values.data(),
+                     detail::common_size(context, {{"keys", keys}, {"values", values}}), keys.data(),
                      values.data(), compare, context);
 }
 

@@ -32,6 +32,7 @@ struct write_places_t {
 template <bool lower, class Needles, class Keys, class Out, class Compare>
 void search_to(Needles needles, const count_t& needle_count, Keys keys, const count_t& key_count, Out out,
                Compare compare, context_t& context) {
+  const call_name_t named("sorted_search");
   if constexpr (check_output<Out, std::int64_t>() &&
                 check_order<Compare, typename Keys::item_t, typename Needles::item_t>()) {
     check_apart(extent("the output", out, needle_count.bound()),
@@ -66,8 +67,10 @@ void sorted_search(Needles needles, count_t needle_count, Keys keys, count_t key
 template <buffer Needles, buffer Keys, buffer Out, class Compare>
 void sorted_search(const Needles& needles, const Keys& keys, Out&& out, bound_t bound, Compare compare,
                    context_t& context) {
-  gantry::sorted_search(needles.data(), detail::common_size(context, needles, out), keys.data(),
-                        detail::reachable_size(keys, context), out.data(), bound, compare, context);
+  const detail::call_name_t named("sorted_search");
+  gantry::sorted_search(needles.data(), detail::common_size(context, {{"needles", needles}, {"out", out}}),
+                        keys.data(), detail::reachable_size(keys, context), out.data(), bound, compare,
+                        context);
 }
 
 template <buffer Needles, buffer Keys, buffer Out>

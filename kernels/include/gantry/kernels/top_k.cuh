@@ -37,6 +37,7 @@ template <bool flat, class Input, class Offsets, class Values, class Indices, cl
 void select_top_k(std::string_view name, Input input, const count_t& count, Offsets offsets,
                   const count_t& segments, std::int64_t k, Values values, Indices indices, Compare compare,
                   context_t& context) {
+  const call_name_t named(name);
   // Where a lambda's result is hidden, the output is the best guess at it. The kernel checks the guess.
   using key_t =
       std::conditional_t<std::is_void_v<typename Input::item_t>, stored_by_t<Values>, typename Input::item_t>;
@@ -71,11 +72,11 @@ void select_top_k(std::string_view name, Input input, const count_t& count, Offs
 template <class Indices>
 concept indices_buffer = buffer<Indices> || std::is_null_pointer_v<std::remove_cvref_t<Indices>>;
 
-/// The items of an output of a whole-buffer form, which must be `places`.
+/// The items of an output of a whole-buffer form, which must be `places` for the given `reason`.
 template <indices_buffer Out>
-auto places_of(Out& out, std::int64_t places, context_t& context) {
+auto places_of(const char* name, Out& out, const char* reason, std::int64_t places, context_t& context) {
   if constexpr (buffer<Out>) {
-    same_size(places, reachable_size(out, context));
+    check_size({name, out}, reason, places, context);
     return out.data();
   } else {
     return nullptr;
@@ -123,21 +124,26 @@ void transform_segmented_top_k(F f, count_t count, Offsets offsets, count_t segm
 template <buffer In, buffer Values, detail::indices_buffer Indices, class Compare>
 void top_k(const In& in, std::int64_t k, Values&& values, Indices&& indices, Compare compare,
            context_t& context) {
+  const detail::call_name_t named("top_k");
   const std::int64_t places = detail::top_k_places(1, k);
-  gantry::top_k(in.data(), detail::reachable_size(in, context), k, detail::places_of(values, places, context),
-                detail::places_of(indices, places, context), compare, context);
+  const char* const reason = "k is";
+  gantry::top_k(in.data(), detail::reachable_size(in, context), k,
+                detail::places_of("values", values, reason, places, context),
+                detail::places_of("indices", indices, reason, places, context), compare, context);
 }
 
 /// The outputs have `k` items for each segment.
 template <buffer In, offsets_buffer Offsets, buffer Values, detail::indices_buffer Indices, class Compare>
 void segmented_top_k(const In& in, const Offsets& offsets, std::int64_t k, Values&& values, Indices&& indices,
                      Compare compare, context_t& context) {
+  const detail::call_name_t named("segmented_top_k");
   const std::int64_t count = detail::reachable_size(in, context);
   const std::int64_t segments = detail::segment_count(count, offsets, context);
   const std::int64_t places = detail::top_k_places(segments, k);
+  const char* const reason = "k times the number of segments is";
   gantry::segmented_top_k(in.data(), count, detail::offsets_of(offsets), segments, k,
-                          detail::places_of(values, places, context),
-                          detail::places_of(indices, places, context), compare, context);
+                          detail::places_of("values", values, reason, places, context),
+                          detail::places_of("indices", indices, reason, places, context), compare, context);
 }
 
 }  // namespace gantry

@@ -10,6 +10,7 @@ namespace detail {
 
 template <class Out, class Op, class... Inputs>
 void transform_inputs(const count_t& count, Out out, Op op, context_t& context, Inputs... inputs) {
+  const call_name_t named("transform");
   (check_itemwise(inputs, count, out), ...);
   const std::size_t bytes = bytes_at<Out>(count.bound()) + (bytes_of_pass<Inputs>(count.bound()) + ...);
   enter({"transform", count.bound(), bytes}, transform_job_t<Out, Op, Inputs...>{{op, inputs...}, count, out},
@@ -40,12 +41,16 @@ void transform(In in, In2 in2, count_t count, Out out, Op op, context_t& context
 
 template <buffer In, buffer Out, class Op>
 void transform(const In& in, Out&& out, Op op, context_t& context) {
-  gantry::transform(in.data(), detail::common_size(context, in, out), out.data(), op, context);
+  const detail::call_name_t named("transform");
+  gantry::transform(in.data(), detail::common_size(context, {{"in", in}, {"out", out}}), out.data(), op,
+                    context);
 }
 
 template <buffer In, buffer In2, buffer Out, class Op>
 void transform(const In& in, const In2& in2, Out&& out, Op op, context_t& context) {
-  gantry::transform(in.data(), in2.data(), detail::common_size(context, in, in2, out), out.data(), op,
+  const detail::call_name_t named("transform");
+  gantry::transform(in.data(), in2.data(),
+                    detail::common_size(context, {{"in", in}, {"in2", in2}, {"out", out}}), out.data(), op,
                     context);
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <type_traits>
 
+#include <gantry/context/detail/refuse.hpp>
 #include <gantry/kernels/detail/core/numbers.cuh>
-#include <gantry/kernels/detail/core/refuse.hpp>
 #include <gantry/kernels/detail/core/values.cuh>
 
 namespace gantry::detail {

@@ -11,11 +11,11 @@
 #include <type_traits>
 
 #include <gantry/context/copy.hpp>
+#include <gantry/context/detail/refuse.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/accumulator.cuh>
 #include <gantry/kernels/detail/core/inputs.cuh>
 #include <gantry/kernels/detail/core/operators.cuh>
-#include <gantry/kernels/detail/core/refuse.hpp>
 
 namespace gantry::detail {
 
@@ -207,6 +207,15 @@ template <class Input, class Out>
   const extent_t written = extent("the output", out, count.bound());
   check_apart_or_in_place(written, extent(input, count));
   check_apart(written, {extent(count)});
+  return written;
+}
+
+/// The extent of an output for one result. `returned` is that place if the call itself has put it on the
+/// host.
+template <class Out>
+extent_t result_extent(const char* name, const Out& out, const void* returned, context_t& context) {
+  const extent_t written = extent(name, out, 1);
+  if (written.start != returned) check_result_place(name, written.start, context);
   return written;
 }
 

@@ -7,22 +7,23 @@
 
 #include <gantry/context/abstract_context.hpp>
 #include <gantry/context/detail/call_scope.hpp>
-#include <gantry/kernels/detail/core/refuse.hpp>
+#include <gantry/context/detail/refuse.hpp>
 
 namespace gantry::detail {
 
 /// Tells the context of the call, opens an NVTX range, and runs the job where the context says.
 template <class Job>
 void enter(const call_t& call, Job job, context_t& context) {
+  const call_name_t named(call.name);
   const call_scope_t scope(call, context);
   if (!context.is_host()) {
     job.on_gpu(context);
   } else if constexpr (Job::runs_on_host) {
     job.on_host();
   } else {
-    refuse(call.name,
-           " cannot run on a host context: a callable, an iterator or a conversion in this call is not known "
-           "to work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
+    refuse(
+        "this call cannot run on a host context: a callable, an iterator or a conversion in it is not known "
+        "to work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
   }
 }
 

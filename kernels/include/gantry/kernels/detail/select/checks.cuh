@@ -36,11 +36,11 @@ extent_t check_selected_keys(const char* name, const Out& out, const extent_t& i
   return known;
 }
 
-/// Checks the output for a number of items.
+/// Checks the output for a number of items, which is `returned` where that is not null.
 template <class Number>
-void check_number(const char* name, const Number& number, const count_t& count,
-                  std::initializer_list<extent_t> others) {
-  const extent_t written = extent(name, number, 1);
+void check_number(const char* name, const Number& number, const void* returned, const count_t& count,
+                  std::initializer_list<extent_t> others, context_t& context) {
+  const extent_t written = result_extent(name, number, returned, context);
   check_apart(written, others);
   check_apart(written, {extent(count)});
   check_holds_count<Number>(name, count.bound());
