@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include <gantry/context/capture.hpp>
+#include <gantry/context/detail/refuse.hpp>
 
 #include "state_store.hpp"
 
@@ -30,7 +31,7 @@ tile_state_t::tile_state_t(context_t& context, cudaStream_t stream, std::size_t 
   }
 
   if (result_bytes > 0) {
-    if (standing == nullptr) refuse_wait("a primitive that returns its result");
+    if (standing == nullptr) refuse_wait(call_name_t::current());
     view_.mailbox = standing->pinned.get();
     std::fill_n(view_.mailbox, words_for(result_bytes), 0);  // No mail is under way: its sender waits for it.
   }

@@ -212,11 +212,13 @@ BOOST_AUTO_TEST_CASE(a_refusal_names_the_call_and_the_buffer, *host_only()) {
       {[&] { histogram(x, x, 0, 6, context); }, "histogram: the output overlaps the input"},
       {[&] { sorted_search(x, y, y, bound_t::lower, context); },
        "sorted_search: the output overlaps the input of keys"},
+      {[&] { segmented_reduce(x, x, y, 0, add, context); },
+       "segmented_reduce: the size of out is 4, and that of offsets 4"},
+      {[&] { segmented_reduce(x, z, x.slice(0, 2), 0, add, context); },
+       "segmented_reduce: the output overlaps the input"},
       // No name outlives its call.
       {[] { fixed_length(-1); }, "the fixed length -1 is negative"},
   };
   for (const auto& [call, text] : cases)
     BOOST_CHECK_EXCEPTION(call(), std::invalid_argument, says("gantry: " + text));
-  BOOST_CHECK_EXCEPTION(segmented_reduce(x, x, y, 0, add, context), std::invalid_argument,
-                        says("the size of out is 4, and that of offsets 4"));
 }

@@ -12,6 +12,7 @@ namespace detail {
 template <class Input, class Offsets, class Out, class Init, class Op>
 void reduce_segments(std::string_view name, Input input, const count_t& count, Offsets offsets,
                      const count_t& segments, Out out, const Init& init, Op op, context_t& context) {
+  const call_name_t named(name);
   using T = accumulator_t<Init, typename Input::item_t, Out>;
   if constexpr (check_item_type<T>()) {
     if constexpr (check_output<Out, T>()) {
@@ -58,6 +59,7 @@ void lbs_segmented_reduce(G g, count_t count, Offsets offsets, count_t segments,
 /// `out` has one item fewer than `offsets`.
 template <buffer In, offsets_buffer Offsets, buffer Out, class Init, class Op>
 void segmented_reduce(const In& in, const Offsets& offsets, Out&& out, Init init, Op op, context_t& context) {
+  const detail::call_name_t named("segmented_reduce");
   const std::int64_t count = detail::reachable_size(in, context);
   const std::int64_t segments =
       detail::segment_count(count, offsets, detail::reachable_size(out, context), context);

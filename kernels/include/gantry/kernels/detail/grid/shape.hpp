@@ -6,8 +6,8 @@
 #include <string>
 
 #include <gantry/context/detail/kernel.hpp>
+#include <gantry/context/detail/refuse.hpp>
 #include <gantry/kernels/count.cuh>
-#include <gantry/kernels/detail/core/refuse.hpp>
 #include <gantry/kernels/detail/core/values.cuh>
 
 namespace gantry::detail {

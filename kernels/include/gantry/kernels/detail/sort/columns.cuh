@@ -112,8 +112,6 @@ class column_t {
 /// A caller's keys and values, as `Key`s and `Value`s.
 template <class Keys, class Values, class Key = item_of_t<Keys>, class Value = item_of_t<Values>>
 class table_t {
-  static_assert(check_item_type<Key>() && check_item_type<Value>());
-
  public:
   table_t(Keys keys, Values values, const count_t& count, context_t& context)
       : keys_(keys, count, context), values_(values, count, context) {}
@@ -132,7 +130,6 @@ class table_t {
 
   /// Ends the writing of an output.
   void store() const {
-    static_assert(check_output<Keys, Key>() && check_output<Values, Value>());
     keys_.store();
     values_.store();
   }

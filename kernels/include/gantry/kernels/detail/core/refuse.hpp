@@ -1,3 +1,0 @@
-#pragma once
-
-#include <gantry/context/detail/refuse.hpp>
