@@ -85,17 +85,11 @@ static_assert(detail::check_copy<int64_t*, int>() && detail::check_copy<uint32_t
 struct deduced_order_t {
   __device__ auto operator()(int a, int b) { return a < b; }
 };
-struct branchless_order_t {
-  __device__ int operator()(const int2& a, const int2& b) const {
-    return static_cast<int>(a.x < b.x) | static_cast<int>(a.x == b.x && a.y < b.y);
-  }
-};
 struct mixed_order_t {
   __device__ bool operator()(const int2& a, int64_t b) const { return a.x < b; }
   __device__ bool operator()(int64_t a, const int2& b) const { return a < b.x; }
 };
 static_assert(detail::check_order<deduced_order_t, short>() &&
-              detail::check_order<branchless_order_t, int2>() &&
               detail::check_order<mixed_order_t, int2, int64_t>() &&
               detail::check_order<std::ranges::less, __half>() &&
               detail::check_order<std::greater<double>, float>() &&

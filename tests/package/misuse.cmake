@@ -23,7 +23,7 @@ function(refused)
   endif()
 endfunction()
 
-refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 46 SAYING
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 47 SAYING
   "the operator must take two items and return one"
   "the output cannot be written"
   "the lambda's result would narrow"

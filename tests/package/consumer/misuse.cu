@@ -68,6 +68,7 @@ void bad_orders(mem_t<int>& x, mem_t<std::int64_t>& wide, mem_t<double>& d, gant
   const auto by_ints = [] __device__(int a, int b) { return a < b; };
   gantry::sorted_search(wide, x, x, gantry::bound_t::lower, by_ints, context);
   gantry::sort(d, [] __device__(double a, double b) { return a - b; }, context);
+  gantry::sort(x, GANTRY_LAMBDA(int a, int b) { return a - b; }, context);
   gantry::sort(x, GANTRY_LAMBDA(int a) { return a; }, context);
   gantry::sort(x, [] __device__(int& a, int& b) { return a < b; }, context);
   gantry::sort(x, [](int a, int b) { return a < b; }, context);

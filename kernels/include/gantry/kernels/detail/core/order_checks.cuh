@@ -20,15 +20,16 @@ concept takes_narrowed =
     (requires(Compare& compare, short_cut_t<Key, true> key, const Other& other) { compare(key, other); } ||
      requires(Compare& compare, short_cut_t<Key, true> key, const Other& other) { compare(other, key); });
 
-/// Whether a comparator's `Result` can say yes or no. A floating-point one is a difference, as `qsort` takes.
-/// Void is also what the host sees of a `__device__` function's deduced result, so only the device refuses
-/// it.
+/// Whether a comparator's `Result` can say yes or no. Any other number than a bool may be a difference, as
+/// `qsort` takes. Void is also what the host sees of a `__device__` function's deduced result, so only the
+/// device refuses it.
 template <class Result>
 constexpr bool is_answer() {
 #ifndef __CUDA_ARCH__
   if (std::is_void_v<Result>) return true;
 #endif
-  return std::is_constructible_v<bool, Result> && !floating_number<std::remove_cvref_t<Result>>;
+  using result_t = std::remove_cvref_t<Result>;
+  return std::is_constructible_v<bool, Result> && (std::is_same_v<result_t, bool> || !number<result_t>);
 }
 
 /// The checks of a comparator that gets an `A` and a `B`, either way round.
