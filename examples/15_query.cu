@@ -1,4 +1,4 @@
-// Grouped sums, and a filter, join, group and rank, over tables stored by columns: see query/queries.cuh.
+// Grouped sums, and a filter, join, group and rank, over tables stored by columns: see query/queries.cu.
 
 #include <map>
 #include <set>

@@ -17,6 +17,8 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE gantry::gantry)
   set_property(GLOBAL APPEND PROPERTY gantry_examples ${name})
 endforeach()
+add_subdirectory(query)
+target_link_libraries(15_query PRIVATE example_queries)
 
 if(TARGET gantry::distributed)
   add_executable(distributed_offsets distributed/offsets.cu)

@@ -1,1 +1,1 @@
-gantry_bench(kernels SOURCES columns.cu groups.cu host.cu irregular.cu neighbours.cu regular.cu)
+gantry_bench(kernels SOURCES assorted.cu columns.cu groups.cu host.cu irregular.cu neighbours.cu regular.cu)

@@ -1,2 +1,5 @@
+if(NOT TARGET example_queries)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples/query queries)
+endif()
 gantry_bench(query SOURCES cases.cu)
-target_include_directories(bench_query_cases PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(bench_query_cases PUBLIC example_queries)

@@ -13,10 +13,6 @@
 
 namespace gantry::detail {
 
-GANTRY_DEVICE std::uint64_t tagged(std::uint32_t payload, std::uint32_t epoch) {
-  return std::uint64_t{epoch} << 32 | payload;
-}
-
 /// A place in the order of arrival, and the epoch of the launch.
 struct ticket_t {
   unsigned number;
@@ -70,8 +66,8 @@ struct slots_t : tile_words_t {
     const pack_t<T> pack = to_words(item);
     GANTRY_UNROLL_FOR(T)
     for (int i = 0; i < slot_words; i += step) {
-      store_relaxed<step>(address(slot) + i, tagged(pack.words[i], epoch),
-                          tagged(pack.words[min(i + 1, last)], epoch));
+      store_relaxed<step>(address(slot) + i, joined_words(pack.words[i], epoch),
+                          joined_words(pack.words[min(i + 1, last)], epoch));
     }
   }
 
@@ -93,7 +89,7 @@ struct slots_t : tile_words_t {
 
   /// A hint is one number in a slot of its own, which any block may overwrite and none waits for.
   GANTRY_DEVICE void post_hint(unsigned slot, std::uint32_t hint, std::uint32_t epoch) const {
-    store_relaxed<1>(address(slot), tagged(hint, epoch), 0);
+    store_relaxed<1>(address(slot), joined_words(hint, epoch), 0);
   }
 
   /// One of the hints that this launch has posted so far, or `UINT32_MAX`.
@@ -108,7 +104,7 @@ struct slots_t : tile_words_t {
     if (ticket.number == 0) {
 #pragma unroll 1
       for (std::int64_t i = threadIdx.x; i < std::int64_t{overflow_slots} * slot_words; i += blockDim.x)
-        overflow[i] = tagged(0, ticket.epoch - 1);
+        overflow[i] = joined_words(0, ticket.epoch - 1);
       __threadfence();
       __syncthreads();
       if (threadIdx.x == 0) post_hint(0, 0, ticket.epoch);
@@ -136,7 +132,7 @@ struct slots_t : tile_words_t {
     volatile std::uint64_t* const mail = mailbox;
     const pack_t<Result> pack = to_words(result);
     GANTRY_UNROLL_FOR(Result)
-    for (int i = 0; i < pack.size; ++i) mail[i] = tagged(pack.words[i], 1);
+    for (int i = 0; i < pack.size; ++i) mail[i] = joined_words(pack.words[i], 1);
   }
 
  private:
@@ -146,7 +142,7 @@ struct slots_t : tile_words_t {
   GANTRY_DEVICE void refresh_one_word(std::uint32_t epoch) const {
     const std::uint32_t index = epoch & (capacity - 1);
     if (index < header_words) return;
-    const draw_t recent = tagged(0, epoch - 1);
+    const draw_t recent = joined_words(0, epoch - 1);
     if (epoch + (1U << 30) < 1U << 31) {
       atomicMax(reinterpret_cast<long long*>(word(index)), static_cast<long long>(recent));
     } else {

@@ -13,6 +13,7 @@
 #include <gantry/kernels/detail/core/checks.cuh>
 #include <gantry/kernels/detail/host/loops.cuh>
 #include <gantry/kernels/detail/search/tree.cuh>
+#include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/neighbours.cuh>
 #include <gantry/kernels/detail/warp/owners.cuh>
 
@@ -141,10 +142,11 @@ struct search_job_t {
       group_t wanted;
 #pragma unroll
       for (int u = 0; u < U; ++u) wanted[u].set(needles(first + min(u * warp_size + lane_id(), size - 1)));
-      prefetch_item(needles, first + 2 * group + lane_id() * U, end);
+      prefetch_item(needles, first + group + lane_id() * U, end);
 
       places_t places;
-      bool ascends = stride > 0 && find_in_window(low, stride, among, wanted, places);
+      bool ascends = stride > 0 && (find_close_by(low, stride, among, wanted, places) ||
+                                    find_in_window(low, stride, among, wanted, places));
       if (!ascends) {
         find_anywhere(wanted, places);
         ascends = __all_sync(all_lanes, detail::shuffle(places[0], max(lane_id() - 1, 0)) <= places[0]) != 0;
@@ -156,6 +158,35 @@ struct search_job_t {
       low = last;
       put_group(first, size, wanted, places, among);
     }
+  }
+
+  /// Where keys lie about as close as needles do, the next 256 most likely hold the group. Each lane reads
+  /// one of them, and the search goes through those by shuffles.
+  GANTRY_DEVICE bool find_close_by(std::int64_t low, int stride, std::int64_t among, const group_t& wanted,
+                                   places_t& places) {
+    constexpr int step = 8;
+    constexpr int length = step * warp_size;
+    if (sizeof(key_t) > 8 || stride > step + 1 || low == 0 || low + length > among) return false;
+    auto window = keys.items + low;
+    const key_t edge = window[-1];
+    const key_t probe = window[lane_id() * step + step - 1];
+    unsigned passed[U] = {};
+#pragma unroll
+    for (unsigned half = length / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (int u = 0; u < U; ++u) {
+        const key_t key = half >= step ? detail::shuffle(probe, (passed[u] + half) / step - 1)
+                                       : key_t((window + passed[u])[half - 1]);
+        if (before(key, wanted[u].value)) passed[u] += half;
+      }
+    }
+    bool holds = true;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      holds &= before(edge, wanted[u].value) && passed[u] < length - 1;
+      places[u] = low + passed[u];
+    }
+    return __all_sync(all_lanes, static_cast<int>(holds)) != 0;
   }
 
   GANTRY_DEVICE bool find_in_window(std::int64_t low, int stride, std::int64_t among, const group_t& wanted,
@@ -213,7 +244,8 @@ struct search_job_t {
       if (row < size) sum += sink.put(first + row, wanted[u].value, places[u], among);
     }
     if constexpr (Sink::sums) {
-      sum = sum_through_lane(sum);
+      const bool small = __all_sync(all_lanes, static_cast<int>(sum < INT32_MAX / warp_size)) != 0;
+      sum = small ? warp_fold<warp_fold_t::sum>(static_cast<int>(sum)) : sum_through_lane(sum);
       if (lane_id() == warp_size - 1) sink.put_sum(first / group, sum);
     }
   }

@@ -102,8 +102,7 @@ struct segmented_reduce_job_t {
       const partial_t<T> open = block.fold(input, segments, stretch, window_items, op, take);
       if (whole.present) return;
       if (threadIdx.x == 0) {
-        slots.post(share, {stretch.first_segment, defined(opening), {defined(open), stretch.segments > 0}},
-                   ticket.epoch);
+        slots.post(share, {stretch.first_segment, opening, {open, stretch.segments > 0}}, ticket.epoch);
       }
       share += gridDim.x;
       if (share >= shares.count) break;
@@ -115,12 +114,6 @@ struct segmented_reduce_job_t {
 
   GANTRY_DEVICE void finish(std::int64_t segment, const partial_t<T>& fold) {
     detail::write(out, segment, fold.present ? detail::combine(op, init, *fold) : init);
-  }
-
-  /// The compiler may let the indeterminate bits of an absent item spill into the epoch that is posted with
-  /// it.
-  GANTRY_DEVICE partial_t<T> defined(const partial_t<T>& fold) const {
-    return {fold.present ? *fold : init, fold.present};
   }
 
   /// The last block to start may wait for all the others.

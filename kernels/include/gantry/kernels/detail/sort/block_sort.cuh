@@ -8,6 +8,7 @@
 #include <gantry/kernels/detail/sort/block_merge_sort.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
 #include <gantry/kernels/detail/sort/interpolation_sort.cuh>
+#include <gantry/kernels/detail/sort/key_of_bits.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
@@ -57,7 +58,7 @@ struct block_sort_t {
     if constexpr (order_t::is_radix) {
       if (exact.shift >= 0)
         return store(
-            [&](std::uint32_t word) { return from_ordered_bits<Compare, Key>(exact.rank_of(word)); });
+            [&](std::uint32_t word) { return key_of_bits_t<Compare, Key>::key_of(exact.rank_of(word)); });
     }
     store([&](std::uint32_t word) { return rows.keys[word & mask]; });
   }

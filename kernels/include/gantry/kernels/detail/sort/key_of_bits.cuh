@@ -35,7 +35,7 @@ struct key_of_bits_t {
       const own_t magnitude = (rank & sign) != 0 ? own_t(-rank) : rank;
       return recast<Key>(own_t(magnitude | (rank & sign) | sign * sign_bit));
     } else {
-      return from_ordered_bits<Order, Key>(bits);
+      return static_cast<Key>(bits ^ zero());
     }
   }
 

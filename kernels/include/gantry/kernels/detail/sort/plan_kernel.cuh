@@ -12,6 +12,7 @@
 #include <gantry/kernels/detail/sort/block_sort.cuh>
 #include <gantry/kernels/detail/sort/gather.cuh>
 #include <gantry/kernels/detail/sort/roots.cuh>
+#include <gantry/kernels/detail/sort/sampled_row.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
@@ -76,13 +77,6 @@ struct plan_job_t {
   GANTRY_DEVICE static Key* sample() { return reinterpret_cast<Key*>(dynamic_shared()); }
   GANTRY_DEVICE static std::uint32_t* words() {
     return reinterpret_cast<std::uint32_t*>(sample() + capacity());
-  }
-
-  /// A random row of the `i`th stretch of `stride` rows.
-  GANTRY_DEVICE static std::int64_t sampled_row(int i, std::int64_t stride, std::uint64_t seed) {
-    std::uint64_t bits = (seed + i) * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
-    return i * stride + static_cast<std::int64_t>(__umul64hi(bits, stride));
   }
 
   GANTRY_DEVICE void prefetch_entries_of_bin(const pieces_t& from) const {

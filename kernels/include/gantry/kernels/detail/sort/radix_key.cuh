@@ -30,15 +30,6 @@ GANTRY_HOST_DEVICE radix_word_t<Key> ordered_bits(const Key& key) {
   }
 }
 
-/// The key that has these ordered bits, which for a zero of floating point is the positive one.
-template <class Order, class Key>
-GANTRY_HOST_DEVICE Key from_ordered_bits(radix_word_t<Key> bits) {
-  using word_t = word_of_t<sizeof(Key)>;
-  const auto rank = static_cast<word_t>(bits ^ ordered_bits<Order>(recast<Key>(word_t{0})));
-  constexpr auto sign = static_cast<word_t>(word_t{1} << (8 * sizeof(Key) - 1));
-  return recast<Key>(floating_number<Key> && rank >= sign ? static_cast<word_t>(sign - rank) : rank);
-}
-
 /// An order, as a comparison of ranks: the ordered bits of a number, and any other key itself.
 template <class Key, class Compare>
 struct key_order_t {

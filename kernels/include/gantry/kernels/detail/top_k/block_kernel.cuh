@@ -51,7 +51,7 @@ struct top_k_block_job_t {
   bool joins = false;  ///< Whether this is the second launch, whose input is the lists' keys.
 
   GANTRY_DEVICE void run() {
-    if constexpr (check_selection<Input, key_t, typename Selection::compare_t>()) {
+    if constexpr (check_items<Input, key_t>()) {
       auto segments = call.segments();
       order_t order{call.compare};
       descent_t descent(input, plan.summary, order, k(), plan.limit, plan.prefetched);

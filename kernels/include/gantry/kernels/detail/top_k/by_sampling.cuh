@@ -19,8 +19,7 @@ struct store_key_t {
   typename Selection::key_t* keys;
 
   GANTRY_DEVICE void operator()(std::int64_t index) {
-    if constexpr (check_selection<Input, typename Selection::key_t, typename Selection::compare_t>())
-      detail::write(keys, index, input(index));
+    if constexpr (check_items<Input, typename Selection::key_t>()) detail::write(keys, index, input(index));
   }
 };
 

@@ -48,7 +48,7 @@ struct take_key_t {
   indexed_keys_t<Selection> to;
 
   GANTRY_DEVICE void operator()(std::int64_t index, std::int64_t /*segment*/, std::int64_t rank) {
-    if constexpr (check_selection<Input, typename Selection::key_t, typename Selection::compare_t>()) {
+    if constexpr (check_items<Input, typename Selection::key_t>()) {
       detail::write(to.keys, index, input(index));
       to.indices[index] = rank;
     }

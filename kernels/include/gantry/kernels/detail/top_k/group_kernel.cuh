@@ -138,7 +138,7 @@ struct top_k_group_job_t {
   tuning::groups_t groups;
 
   GANTRY_DEVICE void run() {
-    if constexpr (check_selection<Input, key_t, typename Selection::compare_t>()) {
+    if constexpr (check_items<Input, key_t>()) {
       auto segments = call.segments();
       order_t order{call.compare};
       const auto k = static_cast<int>(call.winners.k);

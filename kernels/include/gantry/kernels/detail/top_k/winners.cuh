@@ -53,11 +53,4 @@ struct selection_t {
   }
 };
 
-template <class Input, class Key, class Compare>
-__host__ __device__ constexpr bool check_selection() {
-  constexpr bool compares = requires(Compare& compare, Key key) { static_cast<bool>(compare(key, key)); };
-  static_assert(compares, "gantry: the comparator must take two keys and return a bool");
-  return check_items<Input, Key>() && compares;
-}
-
 }  // namespace gantry::detail

@@ -1,7 +1,8 @@
 #pragma once
 
-// All the inline PTX. Where some cards lack an instruction, its function says what they do instead.
-// <cuda/ptx> has a few of these, but would add a tenth to the time that a file with a scan takes to compile.
+// The inline PTX, but for the sorting networks' predicated moves. Where some cards lack an instruction, its
+// function says what they do instead. <cuda/ptx> has a few of these, but would add a tenth to the time that a
+// file with a scan takes to compile.
 
 #include <cstdint>
 
@@ -19,6 +20,14 @@ GANTRY_DEVICE void await_predecessor() {
 
 GANTRY_DEVICE std::uint32_t shared_address(const void* shared) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
+/// `high << 32 | low`. From C++, indeterminate bits of `low`, such as an item's padding, may reach the high
+/// half.
+GANTRY_DEVICE std::uint64_t joined_words(std::uint32_t low, std::uint32_t high) {
+  std::uint64_t word = 0;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(word) : "r"(low), "r"(high));
+  return word;
 }
 
 /// Stores one word, or an aligned pair, for other blocks. Each word is written whole.
