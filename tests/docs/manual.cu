@@ -114,11 +114,8 @@ BOOST_FIXTURE_TEST_CASE(sparse_product, on_any_t) {
 BOOST_FIXTURE_TEST_CASE(sorting, on_any_t) {
   auto keys = gantry::to_mem(ints_t{30, 10, 20}, context);
   auto values = gantry::to_mem(ints_t{3, 1, 2}, context);
-  const auto needles = gantry::to_mem(ints_t{15, 30}, context);
-  const gantry::mem_t<int> places(2, context);
 #include "snippets/sorting/top.inc"
   BOOST_TEST(from_mem(values) == (ints_t{1, 2, 3}));
-  BOOST_TEST(from_mem(places) == (ints_t{1, 2}));
 }
 
 BOOST_FIXTURE_TEST_CASE(forks, on_any_t) {

@@ -89,7 +89,7 @@ void scan_shards(std::string_view name, Input input, count_t count, Out out, con
   if (ranks.size() == 1) return scan(name, input, count, unwrap(out), init, op, unwrap(total), context);
   using T = accumulator_t<Init, typename Input::item_t, Out, Total>;
   if constexpr (check_item_type<T>()) {
-    check_scan(input, count, unwrap(out), unwrap(total));
+    check_scan(input, count, unwrap(out), unwrap(total), context);
     const total_or_null_t<T, decltype(unwrap(total))> sink = unwrap(total);
     const auto start = start_value<T>(init);
     const auto work = [&] {
