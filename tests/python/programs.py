@@ -6,6 +6,7 @@ Each runs twice, in processes of its own, and all side by side. Those whose pack
 import contextlib
 import importlib.util
 import multiprocessing
+import os
 import tempfile
 import unittest
 from concurrent.futures import ProcessPoolExecutor
@@ -90,10 +91,12 @@ def lightning(folder):
     return losses, torch.cuda.memory_stats()["requested_bytes.all.peak"]
 
 
-def compiled(_):
+def compiled(folder):
     """The branch makes a tree of graphs, whose second arm restores a checkpoint."""
     from torch._inductor.cudagraph_trees import get_manager
 
+    # A run that found another's tuning would lack the buffer that tuning leaves in the graphs' pool.
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
     weights = torch.randn(256, 256, device="cuda", requires_grad=True)
     trunk = torch.compile(lambda x: (x @ weights).tanh(), mode="reduce-overhead")
     arms = [
