@@ -1,6 +1,8 @@
 // Inputs unlike those of the other cases, on which Gantry has lost to CUB: mixed widths, skewed keys
 // and ragged segments, at sizes about that of L2.
 
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 #include <cub/device/device_histogram.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
@@ -54,6 +56,32 @@ void widening_transform(case_t& c, int floor_bytes) {
         if (scratch == nullptr) return cudaSuccess;
         return cub::DeviceTransform::Transform(in.data(), out, count,
                                                cuda::proclaim_copyable_arguments(triple_t{}), stream);
+      });
+}
+
+/// Which of its columns a row reads depends on its tag.
+struct tagged_row_t {
+  const uint8_t* tags;
+  const int* narrow;
+  const int64_t* wide;
+  __device__ int64_t operator()(int64_t i) const {
+    if (tags[i] < 64) return narrow[i];
+    return tags[i] < 128 ? wide[i] : 0;
+  }
+};
+
+void branching_scan(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 21;
+  const auto tags = random_mem<uint8_t>(count, shared_context());
+  const auto narrow = random_mem<int>(count, shared_context());
+  const auto wide = random_mem<int64_t>(count, shared_context());
+  const tagged_row_t row{tags.data(), narrow.data(), wide.data()};
+  const auto rows = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), row);
+  compare<int64_t>(
+      c, floor_bytes, count,
+      [&](int64_t* out, context_t& on) { transform_inclusive_scan(row, count, out, plus_t{}, on); },
+      [&](void* scratch, std::size_t& bytes, int64_t* out, cudaStream_t stream) {
+        return cub::DeviceScan::InclusiveSum(scratch, bytes, rows, out, count, stream);
       });
 }
 
@@ -117,6 +145,7 @@ void ragged_reduce(case_t& c, int floor_bytes) {
 const registrar_t cases([] {
   using named_t = std::pair<const char*, void (*)(case_t&, int)>;
   for (const auto& [name, body] : {named_t{"transform/u8-i64", widening_transform},
+                                   {"scan/branching", branching_scan},
                                    {"scan_by_key/u8-i64", scan_by_narrow_keys},
                                    {"histogram/zipf-20000", skewed_histogram<20'000>},
                                    {"histogram/zipf-100000", skewed_histogram<100'000>},
