@@ -137,7 +137,8 @@ class children_t {
     parts -= part;
     chunk_t leaf{};
     if (part != 0) {
-      const int from = part == 1 ? first - 1 : (part == 2 ? first : cut);
+      const int starting = part == 2 ? first : cut;
+      const int from = part == 1 ? first - 1 : starting;
       const int to = part == 2 ? cut : from + 1;
       leaf = nth_leaf(leaves, from, to, part == 1 ? later : 0);
       if (threadIdx.x == 0) note_if_unmerged(leaves, leaf, rows_of(from, to));

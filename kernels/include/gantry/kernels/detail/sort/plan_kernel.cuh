@@ -45,8 +45,7 @@ struct plan_job_t {
       segment.bins =
           segment.all_equal != 0 ? 1 : clamp_to(ceil_div(segment.rows.size, level.mean_bin), level.pitch - 1);
       const std::int64_t first_entry = std::int64_t{index} * level.pitch;
-      for (int i = threadIdx.x; i < level.size_copies * level.pitch / 2; i += blockDim.x)
-        level.sizes_of(index, 0)[i] = 0;
+      clear_sizes(index);
       // A small sample can show that keys are even. Anything else takes a full one.
       const int full = min(segment.bins * level.samples_per_bin, capacity());
       int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
@@ -77,6 +76,11 @@ struct plan_job_t {
   GANTRY_DEVICE static Key* sample() { return reinterpret_cast<Key*>(dynamic_shared()); }
   GANTRY_DEVICE static std::uint32_t* words() {
     return reinterpret_cast<std::uint32_t*>(sample() + capacity());
+  }
+
+  GANTRY_DEVICE void clear_sizes(int index) const {
+    for (int i = threadIdx.x; i < level.size_copies * level.pitch / 2; i += blockDim.x)
+      level.sizes_of(index, 0)[i] = 0;
   }
 
   GANTRY_DEVICE void prefetch_entries_of_bin(const pieces_t& from) const {

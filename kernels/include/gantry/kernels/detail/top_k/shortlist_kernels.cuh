@@ -19,7 +19,7 @@ namespace gantry::detail {
 /// The entries that reach the threshold, in no order.
 template <class Entry>
 struct shortlist_t {
-  struct head_t {
+  struct head_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts two cache lines.
     Entry threshold;
     /// It counts those that did not fit too. Its own line keeps atomics from holding up reads of the
     /// threshold.

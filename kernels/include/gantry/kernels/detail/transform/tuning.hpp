@@ -52,8 +52,8 @@ inline shape_t for_each(const kernel_t& kernel, const count_t& count) {
       kernel, count.bound(),
       {.pack_items = 1, .depth = tuned<transform_t>.for_each_depth, .packs = false, .staged_bytes = 0});
   // Calls that branch wait for memory one after the other, so a thread makes only as many as one wave needs.
-  shape.run = clamp_to(ceil_div(count.bound(), std::int64_t{shape.resident_blocks(kernel)} * shape.threads),
-                       shape.run);
+  const std::int64_t wave = std::int64_t{shape.resident_blocks(kernel)} * shape.threads;
+  shape.run = static_cast<int>(clamp(ceil_div(count.bound(), wave), 1, shape.run));
   // One wave of larger blocks starts sooner.
   if (count.place() != nullptr) shape.threads = fit_threads(kernel, transform_threads);
   shape.cover(kernel, count.bound());
