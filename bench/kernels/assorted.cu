@@ -1,15 +1,19 @@
 // Inputs unlike those of the other cases, on which Gantry has lost to CUB: mixed widths, skewed keys
 // and ragged segments, at sizes about that of L2.
 
+#include <thrust/binary_search.h>
+#include <thrust/execution_policy.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 #include <cub/device/device_histogram.cuh>
+#include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_transform.cuh>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -56,6 +60,18 @@ void widening_transform(case_t& c, int floor_bytes) {
         if (scratch == nullptr) return cudaSuccess;
         return cub::DeviceTransform::Transform(in.data(), out, count,
                                                cuda::proclaim_copyable_arguments(triple_t{}), stream);
+      });
+}
+
+void widening_scan(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 12;
+  const auto in = random_mem<int>(count, shared_context());
+  compare<int64_t>(
+      c, floor_bytes, count,
+      [&](int64_t* out, context_t& on) { exclusive_scan(in.data(), count, out, int64_t{0}, plus_t{}, on); },
+      [&](void* scratch, std::size_t& bytes, int64_t* out, cudaStream_t stream) {
+        return cub::DeviceScan::ExclusiveScan(scratch, bytes, in.data(), out, plus_t{}, int64_t{0}, count,
+                                              stream);
       });
 }
 
@@ -119,8 +135,62 @@ void skewed_histogram(case_t& c, int floor_bytes) {
       });
 }
 
+/// The edges are exact in binary, so both sides must bin every sample alike.
+void histogram_of_doubles(case_t& c, int floor_bytes) {
+  constexpr int bins = 256;
+  const int count = floor_bytes / 8;
+  const auto in = random_mem<double>(count, shared_context());
+  compare<int>(
+      c, floor_bytes, bins,
+      [&](int* out, context_t& on) { histogram(in.data(), count, out, bins, 0.0, 1.0, on); },
+      [&](void* scratch, std::size_t& bytes, int* out, cudaStream_t stream) {
+        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.data(), out, bins + 1, 0.0, 1.0, count,
+                                                   stream);
+      });
+}
+
+/// As many needles as keys. The peer is Thrust's.
+void skewed_search(case_t& c, int floor_bytes) {
+  const int count = floor_bytes / 20;
+  std::vector<double> items(count);
+  std::iota(items.begin(), items.end(), 0.0);
+  const auto keys = to_mem(items, shared_context());
+  std::mt19937 random(1);
+  std::ranges::generate(items, [&] { return zipf(random, count); });
+  const auto needles = to_mem(items, shared_context());
+  compare<int>(
+      c, floor_bytes, count,
+      [&](int* out, context_t& on) {
+        sorted_search(needles.data(), count, keys.data(), count, out, bound_t::lower, cuda::std::less<>{},
+                      on);
+      },
+      [&](const void* scratch, std::size_t& /*bytes*/, int* out, cudaStream_t stream) {
+        if (scratch != nullptr) {
+          thrust::lower_bound(thrust::cuda::par_nosync.on(stream), keys.data(), keys.data() + count,
+                              needles.data(), needles.data() + count, out);
+        }
+        return cudaSuccess;
+      });
+}
+
+void largest_float(case_t& c, int floor_bytes) {
+  context_t& context = shared_context();
+  const int count = floor_bytes / 4;
+  const auto in = random_mem<float>(count, context);
+  const mem_t<arg_t<float>> ours(1, context);
+  const mem_t<arg_t<float>> theirs(1, context);
+  contest_t{in.size() * sizeof(float), ours.data(), sizeof(arg_t<float>),
+            [&] { return from_mem(ours)[0].index == from_mem(theirs)[0].index; }}
+      .run(
+          c, {}, [&](context_t& on) { arg_max(in.data(), count, ours.data(), on); },
+          with_scratch([&](void* scratch, std::size_t& bytes) {
+            return cub::DeviceReduce::ArgMax(scratch, bytes, in.data(), &theirs.data()->value,
+                                             &theirs.data()->index, count, context.stream());
+          }));
+}
+
 /// Lengths are exponentially distributed.
-template <class Item, class Sum, int mean_length>
+template <class Item, class Sum, int mean_length, class Op = plus_t>
 void ragged_reduce(case_t& c, int floor_bytes) {
   const int count = floor_bytes / static_cast<int>(sizeof(Item));
   std::mt19937 random(1);
@@ -134,24 +204,30 @@ void ragged_reduce(case_t& c, int floor_bytes) {
   compare<Sum>(
       c, floor_bytes, segments,
       [&](Sum* out, context_t& on) {
-        segmented_reduce(in.data(), count, offsets.data(), segments, out, Sum{}, plus_t{}, on);
+        segmented_reduce(in.data(), count, offsets.data(), segments, out, Sum{}, Op{}, on);
       },
       [&](void* scratch, std::size_t& bytes, Sum* out, cudaStream_t stream) {
-        return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in.data(), out, segments, offsets.data(),
-                                               offsets.data() + 1, stream);
+        return cub::DeviceSegmentedReduce::Reduce(scratch, bytes, in.data(), out, segments, offsets.data(),
+                                                  offsets.data() + 1, Op{}, Sum{}, stream);
       });
 }
 
 const registrar_t cases([] {
   using named_t = std::pair<const char*, void (*)(case_t&, int)>;
-  for (const auto& [name, body] : {named_t{"transform/u8-i64", widening_transform},
-                                   {"scan/branching", branching_scan},
-                                   {"scan_by_key/u8-i64", scan_by_narrow_keys},
-                                   {"histogram/zipf-20000", skewed_histogram<20'000>},
-                                   {"histogram/zipf-100000", skewed_histogram<100'000>},
-                                   {"segmented_reduce/i64/300", ragged_reduce<int64_t, int64_t, 300>},
-                                   {"segmented_reduce/i64/5000", ragged_reduce<int64_t, int64_t, 5'000>},
-                                   {"segmented_reduce/u8-i32/3000", ragged_reduce<uint8_t, int, 3'000>}}) {
+  for (const auto& [name, body] :
+       {named_t{"transform/u8-i64", widening_transform},
+        {"scan/i32-i64", widening_scan},
+        {"scan/branching", branching_scan},
+        {"scan_by_key/u8-i64", scan_by_narrow_keys},
+        {"histogram/zipf-20000", skewed_histogram<20'000>},
+        {"histogram/zipf-100000", skewed_histogram<100'000>},
+        {"histogram/f64", histogram_of_doubles},
+        {"search/zipf-f64", skewed_search},
+        {"arg_max/f32", largest_float},
+        {"segmented_reduce/i64/300", ragged_reduce<int64_t, int64_t, 300>},
+        {"segmented_reduce/i64/5000", ragged_reduce<int64_t, int64_t, 5'000>},
+        {"segmented_reduce/u8-i32/3000", ragged_reduce<uint8_t, int, 3'000>},
+        {"segmented_reduce/24B/3000", ragged_reduce<words_t<6>, words_t<6>, 3'000, user_op_t>}}) {
     for (const int megabytes : {2, 11, 47}) {
       add_case(name_of("assorted/", name, "/", megabytes, "MB"),
                [=, body = body](case_t& c) { body(c, megabytes * 1'000'003); });
