@@ -24,10 +24,15 @@ def backend_for(torch_folder: Path, version: str) -> Path:
     digest = hashlib.sha256(repr(FLAGS).encode())
     for file in [*sorted(SOURCES.iterdir()), *libraries]:
         digest.update(file.read_bytes())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gantry"
-    backend = cache / f"torch-{version}-{digest.hexdigest()[:16]}.so"
-    if backend.exists():
-        return backend
+    try:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gantry"
+        backend = cache / f"torch-{version}-{digest.hexdigest()[:16]}.so"
+        if backend.exists():
+            return backend
+    except (OSError, RuntimeError) as error:  # The second is for a user with no home.
+        raise RuntimeError(
+            f"gantry: cannot read the cache ({error}); set XDG_CACHE_HOME to another folder"
+        ) from error
 
     command = [*_compiler(), *FLAGS, f"-isystem{torch_folder}/include", f"-isystem{_cuda_headers()}"]
     try:

@@ -55,8 +55,8 @@ def use_in_cupy() -> None:
         ctypes.cast(function, ctypes.c_void_p).value
         for function in (_library.gantry_cupy_alloc, _library.gantry_cupy_free)
     )
+    cupy.get_default_memory_pool().free_all_blocks()  # First, since it fails with no GPU.
     cupy.cuda.set_allocator(cupy.cuda.CFunctionAllocator(_hook(), alloc, free, None).malloc)
-    cupy.get_default_memory_pool().free_all_blocks()
 
 
 def drop_unused_streams() -> None:

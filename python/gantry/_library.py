@@ -34,13 +34,20 @@ class Stats(NamedTuple):
     peak_reserved: int
 
 
+def _current_torch_device() -> int:
+    """It does not initialise CUDA, after which `use_in_torch` would be too late."""
+    import torch
+
+    return int(torch.cuda.current_device()) if torch.cuda.is_initialized() else 0
+
+
 def _ordinal(device: Any) -> int:
     """That of an integer, or of a `torch.device` that names a GPU. ctypes would wrap a large one."""
     ordinal = device.index if getattr(device, "type", None) == "cuda" else device
+    if ordinal is None:
+        return _current_torch_device()
     if not isinstance(ordinal, int) or not 0 <= ordinal < 2**31:
-        raise ValueError(
-            f"gantry: expected a device's ordinal, or a torch.device with one, and got {device!r}"
-        )
+        raise ValueError(f"gantry: expected a GPU's ordinal or its torch.device, and got {device!r}")
     return ordinal
 
 

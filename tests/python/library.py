@@ -2,8 +2,11 @@
 
 import ctypes
 import os
+import sys
+import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import gantry
 from gantry._library import check, library
@@ -41,6 +44,30 @@ class WithNoGpu(unittest.TestCase):
         for device in (2**32, -1, "cuda:0"):
             with self.assertRaisesRegex(ValueError, "ordinal"):
                 gantry.stats(device)
+
+    def test_a_device_with_no_index_is_the_current_one(self):
+        torch = mock.Mock(**{"cuda.current_device.return_value": 3})
+        figures = mock.patch.object(library, "gantry_device_stats", return_value=0)
+        with mock.patch.dict(sys.modules, torch=torch), figures as asked:
+            for is_initialized, ordinal in ((False, 0), (True, 3)):
+                torch.cuda.is_initialized.return_value = is_initialized
+                gantry.stats(mock.Mock(type="cuda", index=None))
+                self.assertEqual(asked.call_args.args[0], ordinal)
+        torch.cuda.current_device.assert_called_once()  # It would initialise CUDA.
+
+    def test_a_damaged_backend_says_what_to_do(self):
+        torch = mock.Mock(__file__="torch", __version__="2.11", **{"cuda.is_initialized.return_value": False})
+        with tempfile.NamedTemporaryFile() as empty, mock.patch.dict(sys.modules, torch=torch):
+            cached = mock.patch("gantry._torch.backend_for", return_value=Path(empty.name))
+            with cached, self.assertRaisesRegex(RuntimeError, f"delete {empty.name}"):
+                gantry.use_in_torch()
+
+    def test_cupy_keeps_its_allocator_after_a_failure(self):
+        cupy = mock.Mock(__version__="14.1")
+        cupy.get_default_memory_pool().free_all_blocks.side_effect = RuntimeError("no driver")
+        with mock.patch.dict(sys.modules, cupy=cupy), self.assertRaisesRegex(RuntimeError, "no driver"):
+            gantry.use_in_cupy()
+        cupy.cuda.set_allocator.assert_not_called()
 
 
 unittest.main()

@@ -45,5 +45,12 @@ class Build(unittest.TestCase):
                 self.build(**arguments)
         self.assertEqual(list(self.cache.glob("gantry/*")), [])
 
+    def test_a_cache_that_cannot_be_found_or_read_says_what_to_do(self):
+        # By mocks, since root may read any folder.
+        for member, error in (("home", RuntimeError), ("exists", PermissionError)):
+            broken = mock.patch.object(Path, member, side_effect=error)
+            with self.subTest(member), self.assertRaisesRegex(RuntimeError, "set XDG_CACHE_HOME"), broken:
+                self.build(XDG_CACHE_HOME="")
+
 
 unittest.main(argv=sys.argv[:1])
