@@ -11,8 +11,7 @@ std::string_view advice(cudaError_t code) {
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:
       return "there is no NVIDIA driver, or it is too old for this build; in C++, make_context() falls back "
-             "to the "
-             "CPU";
+             "to the CPU";
     case cudaErrorNoDevice:
       return "no GPU is visible; check CUDA_VISIBLE_DEVICES, or let make_context() fall back to the CPU";
     case cudaErrorNoKernelImageForDevice:

@@ -217,6 +217,8 @@ BOOST_AUTO_TEST_CASE(a_refusal_names_the_call_and_the_buffer, *host_only()) {
       {[&] { segmented_reduce(x, z, x.slice(0, 2), 0, add, context); },
        "segmented_reduce: the output overlaps the input"},
       // No name outlives its call.
+      {[&] { segmented_reduce(p, 4, p, -3, y.data(), 0, add, context); },
+       "a count of items or segments is -3, which is negative"},
       {[] { fixed_length(-1); }, "the fixed length -1 is negative"},
   };
   for (const auto& [call, text] : cases)

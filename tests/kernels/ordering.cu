@@ -366,6 +366,18 @@ BOOST_AUTO_TEST_CASE(whole_buffers_and_no_indices) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(the_largest_unsigned_index_stands_for_none) {
+  for_each_context([](context_t& context) {
+    const auto keys = fill(1.0F, 256, context);
+    const mem_t<float> values(2, context);
+    const mem_t<std::uint8_t> indices(2, context);
+    top_k(keys.slice(0, 1), 2, values, indices, greater, context);
+    BOOST_TEST(from_mem(indices) == (std::vector<std::uint8_t>{0, 255}));
+    BOOST_CHECK_EXCEPTION(top_k(keys, 2, values, indices, greater, context), std::invalid_argument,
+                          says("whose largest number stands for -1, cannot hold 256"));
+  });
+}
+
 BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
   for_each_context([](context_t& context) {
     const mem_t<float> keys(8, context);

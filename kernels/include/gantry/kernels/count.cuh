@@ -51,7 +51,7 @@ class count_t {
 
  private:
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_negative(std::int64_t count) {
-    detail::refuse("the count " + std::to_string(count) + " is negative");
+    detail::refuse("a count of items or segments is " + std::to_string(count), ", which is negative");
   }
 
   std::int64_t bound_;

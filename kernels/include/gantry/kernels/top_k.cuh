@@ -56,10 +56,10 @@ void select_top_k(std::string_view name, Input input, const count_t& count, Offs
       using call_t = selection_t<key_t, decltype(ordering<key_t>(compare)), decltype(given.offsets),
                                  winners_t<Values, Indices>>;
       const call_t call{count, given, {values, indices, k}, ordering<key_t>(compare)};
-      // In an unsigned output, the largest number stands for -1.
+      constexpr bool is_signed = std::is_signed_v<stored_by_t<Indices>>;
       check_holds_count<Indices>(
-          "the output of indices",
-          std::max<std::int64_t>(call.longest() - std::is_signed_v<stored_by_t<Indices>>, 0));
+          is_signed ? "the output of indices" : "the output of indices, whose largest number stands for -1,",
+          std::max<std::int64_t>(call.longest() - is_signed, 0));
       enter({name, count.bound(),
              bytes_of_pass<Input>(count.bound()) + given.bytes() + values_written.bytes +
                  indices_written.bytes},
