@@ -288,6 +288,26 @@ BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_pool_grows_past_work_that_waits_fo
   finish();
 }
 
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_a_query_may_fail_after_a_wait_was_given_up, *host_only()) {
+  const auto busy = std::make_shared<sim::device_t>(sim::device_options_t{.ordinal = 1});
+  const auto quick = std::make_shared<sim::device_t>(sim::device_options_t{.ordinal = 2});
+  simulator->neighbours = {quick, busy};
+  busy->touch(busy->alloc(1, memory_space_device), 1, nullptr);
+  busy->is_stuck = true;
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const auto all = make_streams(*this, pool, 3);
+  const auto take_turn = [&](const stream_t& stream) { stream.free(stream.alloc(400 * mib)); };
+  take_turn(all[0]);
+  // The queries that follow the wait find one device done, one busy and one failing.
+  simulator->before_call = [](std::string_view call) {
+    if (call == "wait_for") throw cuda_error_t(cudaErrorUnknown, "cudaEventQuery");
+  };
+  BOOST_CHECK_THROW(take_turn(all[1]), cuda_error_t);
+  simulator->before_call = nullptr;
+  take_turn(all[2]);
+}
+
 BOOST_AUTO_TEST_CASE(with_undeclared_uses_an_excess_over_the_bound_does_not_grow, *host_only()) {
   pool_t pool({}, device);
   pool.allow_undeclared_uses();

@@ -40,7 +40,8 @@ std::shared_ptr<void> announce_capture() {
 
 bool timed_drain_t::is_stalled() {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(stalled_, [](const mark_t& mark) { return mark.device->wait_for(mark.event.get(), {}); });
+  while (!stalled_.empty() && stalled_.back().device->wait_for(stalled_.back().event.get(), {}))
+    stalled_.pop_back();
   return !stalled_.empty();
 }
 
