@@ -222,6 +222,18 @@ BOOST_AUTO_TEST_CASE(small_blocks_do_not_split_large_ranges, *host_only()) {
   written(1, nullptr, 16 * mib);  // Their slab comes back in a shortage.
 }
 
+BOOST_AUTO_TEST_CASE(a_slab_that_ends_at_the_bound_keeps_later_blocks_aligned, *host_only()) {
+  pools.set_limit(0, no_limit);
+  std::uintptr_t bits = 0;
+  for (int i = 0; i < 300; ++i) {
+    const stream_t stream(*this, *pool, false);
+    void* const brief = pools.alloc(mib - 512, {0, stream}, client_t::torch);
+    bits |= reinterpret_cast<std::uintptr_t>(pools.alloc(mib - 512, {0, stream}, client_t::torch));
+    pools.free(brief, client_t::torch);
+  }
+  BOOST_TEST(bits % 512 == 0);
+}
+
 BOOST_AUTO_TEST_CASE(a_caller_is_warned_before_any_wait, *host_only()) {
   int warnings = 0;
   const auto warn = [&] { ++warnings; };
