@@ -72,6 +72,19 @@ BOOST_AUTO_TEST_CASE(branches_share_a_block_only_where_the_graph_orders_them) {
   launch(main);
 }
 
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_a_captured_block_stays_with_its_stream) {
+  pool.allow_undeclared_uses();
+  capture(main, [&] {
+    void* const block = main.written(mib, 1);
+    for (const stream_t* const branch : {&left, &right}) follow(*branch, main);
+    write(block, mib, 2, left);
+    main.free(block);
+    BOOST_TEST(temporary(right, mib) != block);
+    for (const stream_t* const branch : {&left, &right}) follow(main, *branch);
+    BOOST_TEST(temporary(main, mib) == block);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_declared_use_holds_a_captured_block_until_the_join) {
   capture(main, [&] {
     void* const block = main.written(mib, 1);

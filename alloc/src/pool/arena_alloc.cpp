@@ -155,9 +155,10 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
 address_t arena_t::fit(const want_t& wanted, std::size_t ceiling) {
   if (wanted.heap != nullptr) return fit_in_heap(wanted, ceiling);
   if (wanted.position) {
-    if (placement_t* const freed = wanted.capture->usable(wanted.size, wanted.stream, *wanted.position)) {
-      return fit_in_capture(wanted.size, *freed, ceiling);
-    }
+    // The graph's edges say nothing of an undeclared use on another branch.
+    placement_t* const freed =
+        wanted.capture->usable(wanted.size, wanted.stream, *wanted.position, drain_ != nullptr);
+    if (freed != nullptr) return fit_in_capture(wanted.size, *freed, ceiling);
   }
   return fit_in_idle(wanted.size, ceiling);
 }

@@ -16,10 +16,12 @@ void capture_t::add(range_t range, cudaStream_t stream, vector_clock_t clock) {
   branches_.front().freed.emplace_back(range, std::move(clock));
 }
 
-placement_t* capture_t::usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position) {
+placement_t* capture_t::usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position,
+                               bool own_only) {
   promote(key_of(stream));
   std::vector<branch_t*> followed;
   for (branch_t& branch : branches_) {
+    if (own_only && branch.stream != key_of(stream)) break;
     if (branch.merged.free_bytes() == 0) branch.clock = {};
     if (!position.includes(branch.clock)) continue;
     for (; !branch.freed.empty() && position.includes(branch.freed.front().second);

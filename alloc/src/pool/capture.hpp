@@ -18,8 +18,8 @@ class capture_t {
   /// `clock` follows every node that uses the range.
   void add(range_t range, cudaStream_t stream, vector_clock_t clock);
   /// A placement of ranges that a node at `position` may use, with a fit for `size` if they have one. Null if
-  /// there are no such ranges.
-  placement_t* usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position);
+  /// there are no such ranges. With `own_only`, they are those that `stream` freed.
+  placement_t* usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position, bool own_only);
   std::vector<range_t> take_all();
 
   graph_order_t order;
