@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <deque>
+#include <future>
 #include <random>
 
 #include "rig.hpp"
@@ -349,6 +350,28 @@ BOOST_AUTO_TEST_CASE(with_undeclared_uses_the_bound_yields_to_a_capture) {
     BOOST_TEST(holds(block, mib, 7, first));
     BOOST_TEST(peak_reserved(*below) >= 800 * mib);
   }
+}
+
+BOOST_AUTO_TEST_CASE(the_warm_path_does_not_wait_for_a_thread_that_waits_for_the_device, *host_only()) {
+  const auto below = std::make_shared<pool_t>(pool_options_t{}, device);
+  pool_t above({.upstream = below}, device);
+  below->allow_undeclared_uses();
+  const stream_t other(*this, *below);
+  const stream_t shared(*this, above);
+  void* const block = shared.alloc(mib);
+  other.free(other.written(400 * mib, 1));
+  std::future<void> warm;
+  simulator->before_call = [&](std::string_view call) {
+    if (call != "wait_for" || warm.valid()) return;
+    warm = std::async(std::launch::async, [&] {
+      above.try_alloc(mib, shared);
+      above.try_free(block, shared);
+    });
+    BOOST_TEST((warm.wait_for(10s) == std::future_status::ready));
+  };
+  shared.alloc(400 * mib);
+  warm.get();
+  simulator->before_call = nullptr;
 }
 
 BOOST_AUTO_TEST_CASE(a_cache_takes_only_device_memory_with_undeclared_uses) {

@@ -64,8 +64,8 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
     const stream_key_t key = key_of(stream);
     heap_t* const heap = find(key);
     if (heap == nullptr || is_capturing(backend_, stream)) return 0;
-    const std::scoped_lock held(heap->lock);
-    if (heap->key.load(std::memory_order_relaxed) != key) return 0;
+    const std::unique_lock held(heap->lock, std::try_to_lock);
+    if (!held || heap->key.load(std::memory_order_relaxed) != key) return 0;
     if (!heap->is_attached && !confirm(*heap, stream)) return 0;
     return touch(*heap).alloc(size);
   }
@@ -74,8 +74,8 @@ class heaps_t {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts t
     const stream_key_t key = key_of(stream);
     heap_t* const heap = find(key);
     if (heap == nullptr || !is_surely_eager(backend_, stream)) return false;
-    const std::scoped_lock held(heap->lock);
-    if (heap->key.load(std::memory_order_relaxed) != key) return false;
+    const std::unique_lock held(heap->lock, std::try_to_lock);
+    if (!held || heap->key.load(std::memory_order_relaxed) != key) return false;
     return heap->is_attached ? touch(*heap).free(block) : free_behind_event(*heap, block, stream);
   }
 
