@@ -173,9 +173,16 @@ void framework_pools_t::release(const framework_block_t& block, bool is_alive, c
       may_capture && open(block.stream.device).may_be_capturing(stream) ? stream : block.cache;
   if (block.recorded.empty() && source.try_free(block.address, target)) return;
   if (may_wait) may_wait();
-  for (const auto& [device, handle] : block.recorded) {
-    const bool needs_relay = handle == nullptr && device != block.stream.device;
-    source.record_use(block.address, space, needs_relay ? open(device).behind_legacy_stream() : handle);
+  const auto declare_uses = [&] {
+    for (const auto& [device, handle] : block.recorded) {
+      const bool needs_relay = handle == nullptr && device != block.stream.device;
+      source.record_use(block.address, space, needs_relay ? open(device).behind_legacy_stream() : handle);
+    }
+  };
+  try {
+    declare_uses();
+  } catch (const cuda_error_t&) {
+    declare_uses();  // As in the pool's own free, it takes two failures to lose the block.
   }
   source.free(block.address, space, target);
 }

@@ -199,6 +199,22 @@ BOOST_AUTO_TEST_CASE(a_capture_reuses_its_temporaries_and_holds_an_older_block) 
   BOOST_TEST(written(5, side, mib, client_t::cupy) != result);
 }
 
+BOOST_AUTO_TEST_CASE(a_free_outlasts_one_failure_of_cuda, *host_only()) {
+  for (int failing = 0, calls = 1; failing < calls; ++failing) {
+    void* const block = written(1, main, mib, client_t::torch);
+    pools.record_stream(block, side);
+    write(block, mib, 2, side);
+    calls = 0;
+    simulator->before_call = [&](std::string_view /*call*/) {
+      if (calls++ == failing) throw cuda_error_t(cudaErrorUnknown, "a call");
+    };
+    BOOST_CHECK_NO_THROW(pools.free(block, client_t::torch));
+    simulator->before_call = nullptr;
+    pools.free(written(3, main, mib, client_t::torch), client_t::torch);
+    BOOST_TEST(pools.stats(0).live == 0);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_kept_stream_frees_with_no_event, *host_only()) {
   const auto events = [&] {
     free(written(1, side));
