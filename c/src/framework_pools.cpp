@@ -14,6 +14,9 @@ namespace {
 constexpr memory_space_t space = memory_space_device;
 constexpr std::size_t smallest_large = std::size_t{1} << 20;
 
+/// That of the blocks which a capture allocates. Nothing is allocated from it.
+cudaStream_t no_cache() { return pool_t::cache(0); }
+
 cudaStream_t usable(cudaStream_t stream) {
   if (stream == cudaStreamPerThread) {
     throw std::invalid_argument(
@@ -62,7 +65,7 @@ struct framework_pools_t::device_t : parts_t {
   std::pair<cudaStream_t, cudaStream_t> route(cudaStream_t stream, client_t client) const {
     if (client == client_t::c) return {stream, stream};
     if (stream == nullptr) stream = cudaStreamLegacy;
-    if (backend->is_capturing(stream)) return {stream, pool_t::cache(0)};  // Nothing is allocated from that.
+    if (backend->is_capturing(stream)) return {stream, no_cache()};
     cudaStream_t const cache = pool_t::cache(backend->stream_id(stream) << 2 | static_cast<unsigned>(client));
     return {cache, cache};
   }
@@ -169,11 +172,13 @@ void framework_pools_t::release(const framework_block_t& block, bool is_alive, c
   pool_t& source = *block.source;
   cudaStream_t const stream = block.stream.handle;
   const bool may_capture = is_alive && stream != nullptr && stream != block.cache;
-  cudaStream_t const target =
-      may_capture && open(block.stream.device).may_be_capturing(stream) ? stream : block.cache;
-  if (block.recorded.empty() && source.try_free(block.address, target)) return;
+  const bool in_capture = may_capture && open(block.stream.device).may_be_capturing(stream);
+  // An older block stays with its cache. If the capture ended just now, the stream would pass it to C.
+  cudaStream_t const target = in_capture && block.cache == no_cache() ? stream : block.cache;
+  if (!in_capture && block.recorded.empty() && source.try_free(block.address, target)) return;
   if (may_wait) may_wait();
   const auto declare_uses = [&] {
+    if (in_capture && target != stream) source.record_use(block.address, space, stream);
     for (const auto& [device, handle] : block.recorded) {
       const bool needs_relay = handle == nullptr && device != block.stream.device;
       source.record_use(block.address, space, needs_relay ? open(device).behind_legacy_stream() : handle);

@@ -215,6 +215,17 @@ BOOST_AUTO_TEST_CASE(a_free_outlasts_one_failure_of_cuda, *host_only()) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_capture_that_ends_during_a_free_gives_the_block_to_no_other_client, *host_only()) {
+  for (int length = 0; length < 6; ++length) {
+    void* const block = written(1, main, mib, client_t::cupy);
+    write(block, mib, 2, side);
+    with_capture_during(*this, main, 0, length, [&] { pools.free(block, client_t::cupy); });
+    free(written(3, main));
+    follow(main, side);
+    pools.trim();
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_kept_stream_frees_with_no_event, *host_only()) {
   const auto events = [&] {
     free(written(1, side));
