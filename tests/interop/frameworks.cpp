@@ -131,6 +131,19 @@ BOOST_AUTO_TEST_CASE(the_default_stream_of_another_device_can_be_recorded, *host
   simulator->destroy_stream(linked->legacy);
 }
 
+BOOST_AUTO_TEST_CASE(a_recorded_stream_of_another_device_may_be_capturing_at_the_free, *host_only()) {
+  const auto linked = std::make_shared<linked_device_t>(*simulator);
+  simulator->neighbours = {linked};
+  void* const block = written(1, main, 4 * mib);
+  pools.record_stream(block, linked->legacy);
+  write(block, mib, 2, linked->legacy);
+  capture(linked->legacy, [&] { free(block); });
+  pools.trim();
+  BOOST_TEST(pools.stats(0).reserved == 0);
+  simulator->neighbours.clear();
+  simulator->destroy_stream(linked->legacy);
+}
+
 BOOST_AUTO_TEST_CASE(a_late_wait_may_be_for_another_device, *host_only()) {
   const auto linked = std::make_shared<linked_device_t>(*simulator);
   simulator->neighbours = {linked};

@@ -65,7 +65,7 @@ fence_ptr_t stream_order_t::make_fence(state_t state, stream_key_t stream) {
 }
 
 fence_ptr_t stream_order_t::undeclared(stream_key_t stream) {
-  has_undeclared_ = true;
+  spans_devices_ = true;
   return make_fence(state_t::undeclared, stream);
 }
 
@@ -157,6 +157,13 @@ bool stream_order_t::add_use(uses_t& uses, cudaStream_t stream) {
   return capturing;
 }
 
+void stream_order_t::declare_use(uses_t& uses, cudaStream_t stream) {
+  add_use(uses, stream);
+  // Only an event would have shown which device the stream is on.
+  if (key_of(stream) != uses.stream && !uses.fences.empty() && uses.fences.back()->state == state_t::orphaned)
+    spans_devices_ = true;
+}
+
 /// A long-lived block may be declared again and again. This leaves room for as many fences as it keeps, so
 /// each costs constant time on average.
 void stream_order_t::prune(fences_t& fences) {
@@ -224,7 +231,7 @@ void stream_order_t::wait(const fences_t& fences, lock_t* lock) {
   }
   if (recorded.empty() && !drain) return;
   const std::uint64_t start = serial_;
-  const bool drains_others = drain && has_undeclared_;
+  const bool drains_others = drain && spans_devices_;
   unlocked(lock, [&] {
     // A recorded fence keeps its event for life, so these reads need no lock.
     for (const fence_t* const fence : recorded) backend_.wait(fence->event);

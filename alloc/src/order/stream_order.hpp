@@ -80,9 +80,8 @@ class stream_order_t {
 
   /// For a block that is being handed out on `stream`.
   uses_t first_use(cudaStream_t stream, bool capturing);
-  /// Adds the work on `stream` so far, and the graph that it is capturing. True if some of that work
-  /// is from before a capture.
-  bool add_use(uses_t& uses, cudaStream_t stream);
+  /// Adds the work on `stream` so far, and the graph that it is capturing. It may be another device's.
+  void declare_use(uses_t& uses, cudaStream_t stream);
   /// What must pass before a block that is now freed on `stream` is idle. No failure of CUDA stops it.
   fences_t last_use(uses_t uses, cudaStream_t stream);
 
@@ -109,6 +108,8 @@ class stream_order_t {
 
   fence_ptr_t make_fence(fence_t::state_t state, stream_key_t stream);
   fence_ptr_t graph_of(cudaStream_t stream, std::uint64_t capture);
+  /// True if some of the work is from before a capture.
+  bool add_use(uses_t& uses, cudaStream_t stream);
   void query(fence_t& fence);
   void prune(fences_t& fences);
 
@@ -117,7 +118,7 @@ class stream_order_t {
   std::unordered_map<stream_key_t, attachment_t> attached_;
   std::unordered_map<std::uint64_t, fence_ptr_t> graphs_;  // By capture.
   std::shared_ptr<inbox_t> inbox_;
-  bool has_undeclared_ = false;  // Once it has, a wait for the whole device takes in the other devices.
+  bool spans_devices_ = false;  // Whether a wait for the whole device must take in the other devices.
   std::uint64_t serial_ = 0;
   std::uint64_t drained_ = 0;  // The serial as the last wait for the whole device began.
 };

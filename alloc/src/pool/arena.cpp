@@ -61,7 +61,7 @@ bool arena_t::record_use(address_t block, cudaStream_t stream) {
   loose_t* const loose = loosen(block);
   if (loose == nullptr) return false;
   loose->clock = clock_after(*loose, stream);
-  order_.add_use(loose->uses, stream);
+  order_.declare_use(loose->uses, stream);
   return true;
 }
 

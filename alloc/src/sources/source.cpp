@@ -129,7 +129,7 @@ class source_t final : public allocator_t {
     if (block == nullptr) return true;
     if (!core_->blocks.contains(block, space)) refuse_use(block, space);
     const std::scoped_lock lock(core_->mutex);
-    core_->order.add_use(core_->uses.at(block), canonical(stream));
+    core_->order.declare_use(core_->uses.at(block), canonical(stream));
     return true;
   }
 
