@@ -374,6 +374,19 @@ BOOST_AUTO_TEST_CASE(the_warm_path_does_not_wait_for_a_thread_that_waits_for_the
   simulator->before_call = nullptr;
 }
 
+BOOST_AUTO_TEST_CASE(with_undeclared_uses_an_excess_from_captures_does_not_add_up, *host_only()) {
+  constexpr std::size_t size = 100 * mib;
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  for (int i = 0; i < 100; ++i) {
+    const stream_t stream(*this, pool);
+    const auto work = [&] { stream.free(stream.written(size, 1)); };
+    work();  // It gets the last graph's memory, so only captures ever reach the bound.
+    capture(stream, work);
+  }
+  BOOST_TEST(peak_reserved(pool) <= bound(size) + size);
+}
+
 BOOST_AUTO_TEST_CASE(a_cache_takes_only_device_memory_with_undeclared_uses) {
   pool_t pool({}, device);
   cudaStream_t const cache = pool_t::cache(7);

@@ -37,6 +37,8 @@ class backing_t {
   virtual void grow(const growth_t& growth, placement_t& placement, const note_t& note) = 0;
   /// Gives back just enough of `idle` for `grow` to succeed, as far as that can be foreseen.
   virtual void make_room(std::size_t size, placement_t& idle, std::size_t ceiling) = 0;
+  /// Gives back chunks that lie in `idle` and clear of `spare`, until they come to `bytes`.
+  void release(placement_t& idle, std::size_t bytes, range_t spare);
   /// Gives back all the chunks that lie in `idle`.
   virtual void shrink(placement_t& idle) { release(idle, reserved(), {}); }
   /// Gives back what else it holds, once it has no chunks.
@@ -62,8 +64,6 @@ class backing_t {
     return std::max(std::min(limit_, ceiling), reserved()) - reserved();
   }
   void add_chunk(range_t chunk, placement_t& placement, const note_t& note);
-  /// Gives back chunks that lie in `idle` and clear of `spare`, until they come to `bytes`.
-  void release(placement_t& idle, std::size_t bytes, range_t spare);
   void build_walls(range_t range);
   void remove_walls(range_t range);
 

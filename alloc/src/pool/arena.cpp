@@ -120,7 +120,7 @@ void arena_t::give_back(lock_t* lock) {
   raid_all(nullptr);
   quarantine_.wait_for_all(lock);
   backing_->shrink(idle_);
-  futile_below_ = 0;
+  futile_below_ = overdraft_ = 0;
 
   // The host's memory goes back too.
   if (heaps_ != nullptr) {

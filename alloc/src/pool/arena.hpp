@@ -110,6 +110,8 @@ class arena_t {
   /// Once holes have forced it over its bound, it goes as far over again before it next tries to give them
   /// back.
   std::size_t futile_below_ = 0;
+  /// How far captures have gone over the bound since the last timed drain, which gives that much back.
+  std::size_t overdraft_ = 0;
   /// Without heaps it also keeps the loose and quarantined blocks, which so split and merge in constant time.
   placement_t idle_;
 };

@@ -45,6 +45,8 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
     wanted.heap = &heap_for(request.stream);
   }
   tally();
+  // Or a loop in which only captures reach the bound would never wait, and grow without end.
+  if (overdraft_ > 0 && effort == effort_t::no_wait && !capturing && drain_->is_possible()) return 0;
 
   // An upstream pool is asked on another stream, and would not see the capture.
   const std::shared_ptr<void> announcement = capturing && drain_ != nullptr ? announce_capture() : nullptr;
@@ -132,7 +134,9 @@ address_t arena_t::after_waiting(const want_t& wanted, effort_t effort, lock_t& 
 /// As `after_waiting`, where uses may be undeclared. It waits without end only once memory has run out.
 address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t& lock) {
   bool has_drained = false;
+  std::size_t overdraft = 0;
   if (drain_->is_possible()) {
+    overdraft = std::exchange(overdraft_, 0);
     raid_all(nullptr);
     const std::uint64_t start = order_.now();
     has_drained = unlocked(effort == effort_t::wait ? &lock : nullptr, [&] { return drain_->run(); });
@@ -140,6 +144,7 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
   }
   quarantine_.collect();
   tally();
+  if (overdraft > 0) backing_->release(idle_, overdraft, {});
   if (const address_t block = fit(wanted, bound(wanted.size))) return block;
   // Other threads may have taken their memory back meanwhile, and a second wait is cheaper than moving pages.
   if (effort == effort_t::wait) return 0;
@@ -148,6 +153,7 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
   backing_->make_room(wanted.size, idle_, ceiling);
   if (const address_t block = fit(wanted, ceiling)) return block;
   const address_t block = has_drained ? fit_over_bound(wanted) : fit(wanted, no_limit);
+  if (wanted.capture != nullptr) overdraft_ += std::max(backing_->reserved(), ceiling) - ceiling;
   return block != 0 ? block : after_waiting(wanted, effort, lock);
 }
 
