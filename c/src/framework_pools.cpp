@@ -139,12 +139,12 @@ void* framework_pools_t::alloc(std::size_t bytes, device_stream_t stream, client
     if (may_wait) may_wait();
     if (is_first) device.allow_undeclared_uses();
     try {
-      address = source->alloc(size, space, target);
+      address = source->alloc_for(static_cast<unsigned>(client), size, target);
     } catch (const out_of_memory_t&) {
       trim(stream.device);
       if (neighbour_ != nullptr) neighbour_.load()->give_back();
       source = device.pool.get();
-      address = source->alloc(size, space, target);
+      address = source->alloc_for(static_cast<unsigned>(client), size, target);
     }
   }
   const std::scoped_lock lock(mutex_);

@@ -1,11 +1,8 @@
 // The rules that C, CuPy and PyTorch share, without any of them.
 
-#include <array>
-#include <deque>
-#include <random>
-
 #include "alloc/rig.hpp"
 #include "framework_pools.hpp"
+#include "interop/client_program.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
@@ -70,105 +67,6 @@ struct linked_device_t : sim::device_t {
 
   sim::device_t& first;
   cudaStream_t legacy = first.create_foreign_stream();
-};
-
-/// A random program of all three clients that is right on the libraries' own allocators. Its streams come
-/// and go, and it waits for an undeclared use only after the library's next allocation.
-class program_t {
- public:
-  program_t(framework_t& rig, cudaStream_t foreign, unsigned seed)
-      : simulator_(*rig.simulator), pools_(rig.pools), foreign_(foreign), random_(seed) {
-    while (lanes_.size() < 5) add_lane();
-  }
-
-  void step() {
-    const std::size_t choice = below(100);
-    if (choice < 35 && blocks_.size() < 24) {
-      alloc();
-    } else if (choice < 65 && !blocks_.empty()) {
-      free();
-    } else if (choice < 90 && !blocks_.empty()) {
-      use(blocks_[below(blocks_.size())]);
-    } else if (choice < 95) {
-      simulator_.advance(any_lane()->stream, 4);
-    } else if (choice < 99) {
-      lanes_.pop_front();
-      add_lane();
-    } else if (below(4) == 0) {
-      pools_.trim();
-    }
-  }
-
-  void end() {
-    while (!blocks_.empty()) free();
-  }
-
- private:
-  using event_t = std::shared_ptr<CUevent_st>;
-  struct lane_t {
-    cudaStream_t stream;
-    std::map<client_t, std::vector<event_t>> late_waits;
-  };
-  struct block_t {
-    void* address;
-    std::size_t bytes;
-    client_t client;
-    std::weak_ptr<lane_t> lane;
-    std::vector<std::shared_ptr<lane_t>> must_outlive;
-    std::vector<event_t> undeclared;
-  };
-
-  std::size_t below(std::size_t count) { return random_() % count; }
-  std::shared_ptr<lane_t> any_lane() { return lanes_[below(lanes_.size())]; }
-
-  void add_lane() {
-    lanes_.emplace_back(new lane_t{simulator_.create_stream(), {}}, [this](const lane_t* lane) {
-      simulator_.destroy_stream(lane->stream);
-      delete lane;
-    });
-  }
-
-  void alloc() {
-    const auto lane = any_lane();
-    const client_t client = std::array{client_t::c, client_t::cupy, client_t::torch}[below(3)];
-    const std::size_t bytes = 1 + below(below(2) == 0 ? mib : 64 * mib);
-    void* const address = pools_.alloc(bytes, {0, lane->stream}, client);
-    for (const event_t& event : std::exchange(lane->late_waits[client], {}))
-      simulator_.enqueue_wait(lane->stream, event.get());
-    simulator_.claim(address, bytes, lane->stream);
-    simulator_.touch(address, bytes, lane->stream);
-    blocks_.push_back({address, bytes, client, lane, {client == client_t::c ? lane : nullptr}, {}});
-  }
-
-  void use(block_t& block) {
-    const auto lane = any_lane();
-    cudaStream_t const user = below(4) == 0 ? foreign_ : lane->stream;
-    simulator_.touch(block.address, block.bytes, user);
-    if (block.client == client_t::c || below(3) == 0) {
-      pools_.record_stream(block.address, user);
-      block.must_outlive.push_back(lane);
-    } else {
-      block.undeclared.emplace_back(simulator_.create_event_for(user),
-                                    std::bind_front(&sim::device_t::destroy_event, &simulator_));
-      simulator_.record(block.undeclared.back().get(), user);
-    }
-  }
-
-  void free() {
-    std::swap(blocks_[below(blocks_.size())], blocks_.back());
-    const block_t& block = blocks_.back();
-    const auto lane = block.lane.lock();
-    if (lane) std::ranges::copy(block.undeclared, std::back_inserter(lane->late_waits[block.client]));
-    pools_.free(block.address, block.client, [&](const auto& /*block*/) { return lane != nullptr; });
-    blocks_.pop_back();
-  }
-
-  sim::device_t& simulator_;
-  framework_pools_t& pools_;
-  cudaStream_t foreign_;
-  std::mt19937 random_;
-  std::deque<std::shared_ptr<lane_t>> lanes_;
-  std::vector<block_t> blocks_;
 };
 
 }  // namespace
@@ -278,6 +176,27 @@ BOOST_AUTO_TEST_CASE(another_client_may_allocate_before_a_late_wait) {
       finish();
       BOOST_TEST(holds(result, bytes, 1, main));
     }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(another_client_may_allocate_before_a_late_wait_in_a_capture) {
+  for (const std::size_t bytes : {std::size_t{4096}, mib}) {
+    void* const result = written(0, main);
+    const graph_t graph = capture(main, [&] {
+      void* const source = written(1, main, bytes, client_t::cupy);
+      follow(side, main);
+      copy(result, source, bytes, side);
+      pools.free(source, client_t::cupy);
+      void* const other = written(2, main, bytes);
+      BOOST_TEST(other != source);
+      free(other);
+      follow(main, side);
+      void* const own = written(3, main, bytes, client_t::cupy);
+      BOOST_TEST(own == source);
+      pools.free(own, client_t::cupy);
+    });
+    graph(main);
+    BOOST_TEST(holds(result, bytes, 1, main));
   }
 }
 
@@ -416,7 +335,7 @@ BOOST_AUTO_TEST_CASE(random_programs_with_late_waits_do_not_race, *host_only()) 
   simulator->neighbours = {linked};
   pools.set_limit(0, no_limit);
   for (unsigned seed = 0; seed < 6; ++seed) {
-    program_t program(*this, linked->legacy, seed);
+    client_program_t program(*simulator, pools, linked->legacy, seed);
     for (int i = 0; i < 5000; ++i) program.step();
     program.end();
     BOOST_TEST_REQUIRE(simulator->faults().empty(), "seed " << seed);

@@ -12,7 +12,8 @@ namespace gantry::detail {
 struct request_t {
   std::size_t bytes;
   memory_space_t space;
-  cudaStream_t stream;  ///< Canonical.
+  cudaStream_t stream;       ///< Canonical.
+  std::uint64_t client = 0;  ///< See `pool_t::alloc_for`.
 };
 
 /// How far an allocator goes to serve a request.

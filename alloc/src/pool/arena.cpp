@@ -75,7 +75,7 @@ bool arena_t::free(address_t block, cudaStream_t stream) {
       is_surely_eager(backend_, stream)) {
     heaps_->lend(heap_for(stream), {range}, {});
   } else if (auto clock = clock_after(loose, stream)) {
-    captures_.at(loose.uses.capture).add(range, stream, std::move(*clock));
+    captures_.at(loose.uses.capture).add(range, {key_of(stream), loose.client}, std::move(*clock));
     capture_bytes_ += range.size;
   } else {
     quarantine_.add({range}, order_.last_use(std::move(loose.uses), stream), key_of(stream));

@@ -56,11 +56,13 @@ class arena_t {
     uses_t uses;
     /// Follows its declared uses, while all are in the capture that it was handed out in.
     std::optional<vector_clock_t> clock;
+    std::uint64_t client = 0;
   };
   /// A request, as the slow path sees it.
   struct want_t {
     std::size_t size;
     cudaStream_t stream;
+    std::uint64_t client = 0;
     /// Null where the stream's order does not protect the block. The CPU is outside it, and so is a graph,
     /// which may be launched on any stream. Those two get no memory that other work may still touch.
     heap_t* heap = nullptr;

@@ -35,7 +35,7 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
   if (is_cache(request.stream) && drain_ == nullptr)
     throw std::invalid_argument("gantry: a cache holds only device memory, after allow_undeclared_uses()");
   want_t wanted{round_up(request.bytes, block_alignment) + (annotations_ ? annotations_t::red_zone : 0),
-                request.stream};
+                request.stream, request.client};
   const bool capturing = is_capturing(backend_, request.stream);
   uses_t uses = order_.first_use(request.stream, capturing);
   if (heaps_ != nullptr && uses.capture != 0) {
@@ -58,6 +58,7 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
   if (wanted.heap != nullptr) return block;
   loose_t& loose = add_loose({block, wanted.size}, std::move(uses));
   if (wanted.capture != nullptr) loose.clock.emplace();
+  loose.client = wanted.client;
   ++loose_allocations_;
   if (annotations_) annotations_->add_block({block, request.bytes});
   return block;
@@ -142,7 +143,8 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
     has_drained = unlocked(effort == effort_t::wait ? &lock : nullptr, [&] { return drain_->run(); });
     if (has_drained) order_.note_drain(start);
   }
-  quarantine_.collect();
+  // With no wait, few parcels can have passed, and there may be a queue for every stream that has ever been.
+  quarantine_.collect(0, has_drained ? SIZE_MAX : patience);
   tally();
   if (overdraft > 0) backing_->release(idle_, overdraft, {});
   if (const address_t block = fit(wanted, bound(wanted.size))) return block;
@@ -162,8 +164,8 @@ address_t arena_t::fit(const want_t& wanted, std::size_t ceiling) {
   if (wanted.heap != nullptr) return fit_in_heap(wanted, ceiling);
   if (wanted.position) {
     // The graph's edges say nothing of an undeclared use on another branch.
-    placement_t* const freed =
-        wanted.capture->usable(wanted.size, wanted.stream, *wanted.position, drain_ != nullptr);
+    placement_t* const freed = wanted.capture->usable(wanted.size, {key_of(wanted.stream), wanted.client},
+                                                      *wanted.position, drain_ != nullptr);
     if (freed != nullptr) return fit_in_capture(wanted.size, *freed, ceiling);
   }
   return fit_in_idle(wanted.size, ceiling);

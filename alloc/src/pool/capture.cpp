@@ -5,23 +5,23 @@
 
 namespace gantry::detail {
 
-bool capture_t::promote(stream_key_t stream) {
-  const auto branch = std::ranges::find(branches_, stream, &branch_t::stream);
+bool capture_t::promote(owner_t owner) {
+  const auto branch = std::ranges::find(branches_, owner, &branch_t::owner);
   if (branch != branches_.end()) branches_.splice(branches_.begin(), branches_, branch);
   return branch != branches_.end();
 }
 
-void capture_t::add(range_t range, cudaStream_t stream, vector_clock_t clock) {
-  if (!promote(key_of(stream))) branches_.emplace_front(key_of(stream), walls_);
+void capture_t::add(range_t range, owner_t owner, vector_clock_t clock) {
+  if (!promote(owner)) branches_.emplace_front(owner, walls_);
   branches_.front().freed.emplace_back(range, std::move(clock));
 }
 
-placement_t* capture_t::usable(std::size_t size, cudaStream_t stream, const vector_clock_t& position,
+placement_t* capture_t::usable(std::size_t size, owner_t owner, const vector_clock_t& position,
                                bool own_only) {
-  promote(key_of(stream));
+  promote(owner);
   std::vector<branch_t*> followed;
   for (branch_t& branch : branches_) {
-    if (own_only && branch.stream != key_of(stream)) break;
+    if (own_only && branch.owner != owner) break;
     if (branch.merged.free_bytes() == 0) branch.clock = {};
     if (!position.includes(branch.clock)) continue;
     for (; !branch.freed.empty() && position.includes(branch.freed.front().second);

@@ -160,6 +160,11 @@ void* pool_t::alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream
   return bytes == 0 ? nullptr : state_->alloc({bytes, space, stream});
 }
 
+void* pool_t::alloc_for(std::uint64_t client, std::size_t bytes, cudaStream_t stream) {
+  if (void* const block = try_alloc(bytes, stream)) return block;
+  return bytes == 0 ? nullptr : state_->alloc({bytes, memory_space_device, canonical(stream), client});
+}
+
 void pool_t::free(void* block, memory_space_t space, cudaStream_t stream) noexcept {
   stream = canonical(stream);
   if (space == memory_space_device && state_->heaps.free(address_of(block), stream)) [[likely]] {

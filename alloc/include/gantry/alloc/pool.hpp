@@ -73,6 +73,9 @@ class pool_t final : public allocator_t {
   /// capturing. What is freed on it goes at once only to the same name, which is below 2^63. CUDA never sees
   /// it.
   static cudaStream_t cache(std::uint64_t name) noexcept;
+  /// `alloc` of device memory for one of several clients, of which `alloc` itself is 0. With undeclared uses,
+  /// that keeps their blocks apart on a capturing stream, as caches do on any other.
+  void* alloc_for(std::uint64_t client, std::size_t bytes, cudaStream_t stream);
 
   void set_shortage_handler(shortage_handler_t handler);
   /// Replaces `limit` for device memory, as if the device were that large. A pool that is over it keeps what
