@@ -5,7 +5,8 @@ gantry_private_settings(test_alloc_rig)
 target_link_libraries(test_alloc_rig PUBLIC gantry_simulator gantry_test_support)
 
 # On the host, these run on the simulated device.
-gantry_test(alloc.allocators SOURCES captures.cpp conformance.cpp contexts.cpp pool.cpp streams.cpp LINK test_alloc_rig ON host gpu)
+gantry_test(alloc.allocators SOURCES captures.cpp conformance.cpp contexts.cpp pool.cpp streams.cpp undeclared.cpp
+            LINK test_alloc_rig ON host gpu)
 add_executable(test_alloc_ipc_child ipc_child.cpp)
 gantry_private_settings(test_alloc_ipc_child)
 target_link_libraries(test_alloc_ipc_child PRIVATE gantry::alloc)

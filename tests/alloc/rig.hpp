@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -20,6 +21,10 @@ inline constexpr std::size_t mib = std::size_t{1} << 20;
 
 /// The most that the manual lets a pool reserve in one space.
 constexpr std::size_t bound(std::size_t peak_live) { return peak_live + peak_live / 4 + 256 * mib; }
+
+inline std::size_t peak_reserved(pool_t& pool, memory_space_t space = memory_space_device) {
+  return pool.stats(space).peak_reserved;
+}
 
 /// The run's device, so that one test serves both targets. On the GPU a race shows as wrong data. On the
 /// simulated device it is a fault, and the rig fails the test for any fault or leak when it dies.
@@ -80,6 +85,12 @@ class stream_t {
   bool attached_;
   cudaStream_t handle_;
 };
+
+inline std::deque<stream_t> make_streams(const rig_t& rig, pool_t& pool, int count, bool attached = true) {
+  std::deque<stream_t> streams;
+  for (int i = 0; i < count; ++i) streams.emplace_back(rig, pool, attached);
+  return streams;
+}
 
 /// How often `work` makes each call to the simulated device.
 std::map<std::string, int> calls_of(const rig_t& rig, const std::function<void()>& work);

@@ -54,6 +54,8 @@ address_t arena_t::take(const request_t& request, effort_t effort, lock_t& lock)
   const address_t block =
       effort == effort_t::no_wait ? without_waiting(wanted) : (this->*wait)(wanted, effort, lock);
   if (block == 0) return 0;
+  // The bound counted on these bytes, though another thread may have freed some since.
+  peak_live_ = std::max(peak_live_, std::min(live_ + wanted.size, backing_->reserved()));
   peak_held_ = std::max(peak_held_, live_ + graph_bytes() + wanted.size);
   if (wanted.heap != nullptr) return block;
   loose_t& loose = add_loose({block, wanted.size}, std::move(uses));
