@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 namespace {
 
 struct pooled_t : rig_t {
-  std::size_t peak_reserved() { return pool.stats(memory_space_device).peak_reserved; }
-
   /// Makes a block, writes it and frees it.
   static void* temporary(const stream_t& stream, std::size_t bytes) {
     void* const block = stream.written(bytes, 9);
@@ -41,7 +39,7 @@ BOOST_AUTO_TEST_CASE(a_graph_needs_the_peak_of_its_temporaries) {
       main.free(scratch);
     }
   });
-  BOOST_TEST(peak_reserved() <= 50 * mib);
+  BOOST_TEST(peak_reserved(pool) <= 50 * mib);
   launch(main);
   for (int i = 0; i < 20; ++i) BOOST_TEST(holds(results + 256 * i, 256, i, main));
   main.free(results);

@@ -82,6 +82,15 @@ struct pool_t::state_t final : detail::core_t {
     return detail::pointer_to(heaps.alloc(detail::round_up(bytes, block_alignment), stream));
   }
 
+  /// The warm path, and then the slow one.
+  [[gnu::always_inline]] void* serve(std::size_t bytes, memory_space_t space, cudaStream_t stream,
+                                     std::uint64_t client) {
+    if (space == memory_space_device) [[likely]] {
+      if (void* const block = try_alloc(bytes, stream)) return block;
+    }
+    return bytes == 0 ? nullptr : alloc({bytes, space, stream, client});
+  }
+
   [[gnu::noinline]] void free(void* block, memory_space_t space, cudaStream_t stream) noexcept try {
     if (block == nullptr) return;
     detail::lock_t lock(mutex);
@@ -153,16 +162,11 @@ bool pool_t::try_free(void* block, cudaStream_t stream) noexcept {
 }
 
 void* pool_t::alloc(std::size_t bytes, memory_space_t space, cudaStream_t stream) {
-  stream = canonical(stream);
-  if (space == memory_space_device) [[likely]] {
-    if (void* const block = state_->try_alloc(bytes, stream)) return block;
-  }
-  return bytes == 0 ? nullptr : state_->alloc({bytes, space, stream});
+  return state_->serve(bytes, space, canonical(stream), 0);
 }
 
 void* pool_t::alloc_for(std::uint64_t client, std::size_t bytes, cudaStream_t stream) {
-  if (void* const block = try_alloc(bytes, stream)) return block;
-  return bytes == 0 ? nullptr : state_->alloc({bytes, memory_space_device, canonical(stream), client});
+  return state_->serve(bytes, memory_space_device, canonical(stream), client);
 }
 
 void pool_t::free(void* block, memory_space_t space, cudaStream_t stream) noexcept {
