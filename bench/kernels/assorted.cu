@@ -28,16 +28,17 @@ using std::int64_t, std::uint8_t;
 
 /// Each side writes `count` results to the pointer that it is given.
 template <class T>
-void compare(case_t& c, std::size_t floor_bytes, int count, auto gantry, auto cub) {
+void compare(case_t& c, std::size_t floor_bytes, int count, auto gantry, auto peer,
+             const char* peer_name = "cub") {
   context_t& context = shared_context();
   const mem_t<T> ours(count, context);
   const mem_t<T> theirs(count, context);
   contest_t{floor_bytes, ours.data(), sizeof(T) * count,
-            [&] { return agree(ours.data(), theirs.data(), count, context); }}
+            [&] { return agree(ours.data(), theirs.data(), count, context); }, peer_name}
       .run(
           c, {}, [&](context_t& on) { gantry(ours.data(), on); },
           with_scratch([&](void* scratch, std::size_t& bytes) {
-            return cub(scratch, bytes, theirs.data(), context.stream());
+            return peer(scratch, bytes, theirs.data(), context.stream());
           }));
 }
 
@@ -119,37 +120,32 @@ void scan_by_narrow_keys(case_t& c, int floor_bytes) {
       });
 }
 
-template <int bins>
-void skewed_histogram(case_t& c, int floor_bytes) {
-  const int count = floor_bytes / 4;
-  std::mt19937 random(1);
-  std::vector<int> samples(count);
-  std::ranges::generate(samples, [&] { return zipf(random, bins); });
-  const auto in = to_mem(samples, shared_context());
+template <class T>
+void compare_histograms(case_t& c, int floor_bytes, const mem_t<T>& in, int bins, T upper) {
+  const auto count = static_cast<int>(in.size());
   compare<int>(
       c, floor_bytes, bins,
-      [&](int* out, context_t& on) { histogram(in.data(), count, out, bins, 0, bins, on); },
+      [&](int* out, context_t& on) { histogram(in.data(), count, out, bins, T{0}, upper, on); },
       [&](void* scratch, std::size_t& bytes, int* out, cudaStream_t stream) {
-        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.data(), out, bins + 1, 0, bins, count,
-                                                   stream);
+        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.data(), out, bins + 1, T{0}, upper,
+                                                   count, stream);
       });
+}
+
+template <int bins>
+void skewed_histogram(case_t& c, int floor_bytes) {
+  std::mt19937 random(1);
+  std::vector<int> samples(floor_bytes / 4);
+  std::ranges::generate(samples, [&] { return zipf(random, bins); });
+  compare_histograms(c, floor_bytes, to_mem(samples, shared_context()), bins, bins);
 }
 
 /// The edges are exact in binary, so both sides must bin every sample alike.
 void histogram_of_doubles(case_t& c, int floor_bytes) {
-  constexpr int bins = 256;
-  const int count = floor_bytes / 8;
-  const auto in = random_mem<double>(count, shared_context());
-  compare<int>(
-      c, floor_bytes, bins,
-      [&](int* out, context_t& on) { histogram(in.data(), count, out, bins, 0.0, 1.0, on); },
-      [&](void* scratch, std::size_t& bytes, int* out, cudaStream_t stream) {
-        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.data(), out, bins + 1, 0.0, 1.0, count,
-                                                   stream);
-      });
+  compare_histograms(c, floor_bytes, random_mem<double>(floor_bytes / 8, shared_context()), 256, 1.0);
 }
 
-/// As many needles as keys. The peer is Thrust's.
+/// As many needles as keys.
 void skewed_search(case_t& c, int floor_bytes) {
   const int count = floor_bytes / 20;
   std::vector<double> items(count);
@@ -170,7 +166,8 @@ void skewed_search(case_t& c, int floor_bytes) {
                               needles.data(), needles.data() + count, out);
         }
         return cudaSuccess;
-      });
+      },
+      "thrust");
 }
 
 void largest_float(case_t& c, int floor_bytes) {
