@@ -106,8 +106,9 @@ struct partition_job_t {
       if (depth == 0 || i >> depth > 0) continue;
       if (i > 0)
         shared_at<rank_t>(layout.tree)[i] = static_cast<const rank_t*>(level.splitters)[first_entry + i];
-      shared_at<bool>(layout.equal_bins)[i] =
-          level.equal_bins[first_entry + (i + 1 < 1 << depth ? i + 1 : 0)];
+      if constexpr (!order_t::is_radix)
+        shared_at<bool>(layout.equal_bins)[i] =
+            level.equal_bins[first_entry + (i + 1 < 1 << depth ? i + 1 : 0)];
     }
     await_async_copies();
     __syncthreads();
@@ -158,8 +159,8 @@ struct partition_job_t {
     return always_stable;
   }
 
-  /// Counts the splitters before each key of a group. A key that equals the next one, where that is kept
-  /// twice, goes one bin further.
+  /// Counts the splitters before each key of a group. Under a comparator, a key that equals the next
+  /// one, where that is kept twice, goes one bin further.
   template <class RankOf>
   GANTRY_DEVICE void search(const segment_t& segment, RankOf& rank_of, int first, slots_t& slots) {
     const rank_t* const tree = shared_at<rank_t>(layout.tree);
@@ -179,12 +180,14 @@ struct partition_job_t {
     }
 #pragma unroll
     for (int i = 0; i < group; ++i) slots[first + i] = min(nodes[i] - (1 << depth), segment.bins - 1);
-    if (segment.has_equal_bins == 0) return;
+    if constexpr (!order_t::is_radix) {
+      if (segment.has_equal_bins == 0) return;
 #pragma unroll
-    for (int i = 0; i < group; ++i) {
-      if (shared_at<bool>(layout.equal_bins)[slots[first + i]] &&
-          !order.before(ranks[i].value, tree[nodes[i] >> __ffs(~nodes[i])]))
-        ++slots[first + i];
+      for (int i = 0; i < group; ++i) {
+        if (shared_at<bool>(layout.equal_bins)[slots[first + i]] &&
+            !order.before(ranks[i].value, tree[nodes[i] >> __ffs(~nodes[i])]))
+          ++slots[first + i];
+      }
     }
   }
 

@@ -49,12 +49,17 @@ struct plan_job_t {
       // A small sample can show that keys are even. Anything else takes a full one.
       const int full = min(segment.bins * level.samples_per_bin, capacity());
       int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
+      [[maybe_unused]] bool is_skewed = false;
 #pragma unroll 1
       for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
         const int samples = survey(segment, index, wanted, lists_tiles);
         if (segment.bins <= 1) break;
         if constexpr (order_t::is_radix) {
-          if (spreads_evenly(segment, samples, wanted == full, first_entry)) break;
+          if (!is_skewed) {
+            const spread_t spread = try_equal_widths(segment, samples, wanted == full, first_entry);
+            if (spread == spread_t::even) break;
+            is_skewed = spread == spread_t::skewed;
+          }
         }
         if (wanted < full) continue;
         choose_splitters(segment, samples, first_entry);
@@ -70,6 +75,7 @@ struct plan_job_t {
   }
 
  private:
+  enum class spread_t { even, uncertain, skewed };
   using range_t = word_range_t<radix_word_t<Key>>;
 
   GANTRY_DEVICE static int capacity() { return thread_samples * blockDim.x; }
@@ -145,8 +151,8 @@ struct plan_job_t {
   }
 
   /// Tries bins of equal width over the sample's range.
-  GANTRY_DEVICE bool spreads_evenly(segment_t& segment, int samples, bool is_full,
-                                    std::int64_t first_entry) const {
+  GANTRY_DEVICE spread_t try_equal_widths(segment_t& segment, int samples, bool is_full,
+                                          std::int64_t first_entry) const {
     rank_t low = ~rank_t{0};
     rank_t high = 0;
     for (int i = threadIdx.x; i < samples; i += blockDim.x) {
@@ -157,7 +163,7 @@ struct plan_job_t {
     range_t range = block_range(low, high);
     if (range.span < static_cast<rank_t>(min(level.pitch - 1, level.bin_allowance * segment.bins) - 2)) {
       give_each_a_bin(segment, range, first_entry);
-      return true;
+      return spread_t::even;
     }
     range.widen(range.span >> (30 - __clz(samples)));  // Some keys lie beyond the sample.
     const auto bin_of = linear_bins_t<rank_t>::over(range, segment.bins);
@@ -169,16 +175,18 @@ struct plan_job_t {
         __fdividef(static_cast<float>(level.largest_bin * samples), static_cast<float>(segment.rows.size));
     const auto most = static_cast<std::uint32_t>(
         fmaxf(0.75F * largest, mean + (is_full ? 4.5F : 6) * __fsqrt_rz(mean) + 1));
-    bool overflows = false;
+    std::uint32_t fullest = 0;
     int pairs = 0;  // Of samples in one bin.
     for (int i = threadIdx.x; i < samples; i += blockDim.x) {
       const std::uint32_t before = atomicAdd(words() + bin_of(order_t::rank(sample()[i])), 1);
-      overflows |= before >= most;
+      fullest = max(fullest, before);
       pairs += static_cast<int>(before);
     }
     const float even_pairs = mean * static_cast<float>(samples) / 2;
-    overflows |= static_cast<float>(block_sum(pairs).total) > 1.2F * even_pairs && !is_full;
-    return __syncthreads_or(static_cast<int>(overflows)) == 0;
+    const bool is_lumpy = static_cast<float>(block_sum(pairs).total) > 1.2F * even_pairs && !is_full;
+    if (__syncthreads_or(static_cast<int>(is_lumpy || fullest >= most)) == 0) return spread_t::even;
+    return __syncthreads_or(static_cast<int>(fullest >= most + most / 2)) != 0 ? spread_t::skewed
+                                                                               : spread_t::uncertain;
   }
 
   /// For a range so narrow that each key has a bin to itself. The first and the last take any that the sample
@@ -196,7 +204,8 @@ struct plan_job_t {
   }
 
   /// Takes evenly spaced keys of the sorted sample. A key that comes up again is kept twice, and the bin
-  /// between the two then holds that key alone. A thread looks after two candidates.
+  /// between the two then holds that key alone. For a number the first is one less, which spares the
+  /// partition a test. A thread looks after two candidates.
   GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
     Key* const sorted = sample() + capacity();
     block_sort_t<Key, no_value_t, Compare>::sort({sample(), nullptr},
@@ -225,10 +234,15 @@ struct plan_job_t {
 #pragma unroll 1
     for (int i = 0; i < 2; ++i) {
       if ((kept >> i & 1) != 0) {
-        const bool is_equal = repeats(first + i, 1);
+        bool is_equal = repeats(first + i, 1);
+        rank_t splitter = candidate(first + i);
+        if constexpr (order_t::is_radix) {
+          is_equal |= splitter == 0;
+          if (!is_equal && first + i + 1 < candidates && repeats(first + i + 1, 1)) --splitter;
+        }
         any_equal |= is_equal;
         level.equal_bins[first_entry + at] = is_equal;
-        put(at++, candidate(first + i));
+        put(at++, splitter);
       }
       const int padding = splitters + first + i;
       if (padding <= splitters + 1 && padding < level.pitch) level.equal_bins[first_entry + padding] = false;
