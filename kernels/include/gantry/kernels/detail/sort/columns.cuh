@@ -69,6 +69,12 @@ struct rows_t {
   }
 };
 
+/// Each column of `out` is that of `in`, or apart from it.
+template <class Key, class Value>
+bool overwrites(rows_t<Key, Value> out, rows_t<Key, Value> in) {
+  return in.keys == out.keys || (has_values<Value> && in.values == out.values);
+}
+
 struct pass_on_t {
   static constexpr bool runs_on_host = true;
   template <class T>

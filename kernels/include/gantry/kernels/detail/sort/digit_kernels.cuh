@@ -1,7 +1,7 @@
 #pragma once
 
-// One pass of a radix sort. One kernel counts each tile's digits. After a scan of those counts, the other
-// moves the tile's rows to their places.
+// One pass of a radix sort. One kernel counts each tile's digits. The other moves the tile's rows to their
+// places, which it has from a scan of those counts, or where tiles are few, by summing them itself.
 
 #include <algorithm>
 #include <cstdint>
@@ -12,6 +12,7 @@
 #include <gantry/kernels/detail/sort/multisplit.cuh>
 #include <gantry/kernels/detail/sort/radix_key.cuh>
 #include <gantry/kernels/detail/sort/staging.cuh>
+#include <gantry/kernels/detail/sort/tile_counts.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
@@ -28,6 +29,10 @@ struct digit_pass_t {
   /// For each digit, each tile's count, and after the scan, where its rows end. Null where one tile holds all
   /// rows.
   std::int64_t* table;
+  /// Otherwise the table holds `counts()`.
+  bool is_scanned = true;
+
+  GANTRY_DEVICE tile_counts_t counts() const { return {reinterpret_cast<std::uint16_t*>(table), digits}; }
 
   GANTRY_DEVICE std::uint32_t digit(const Key& key) const {
     // The ordered bits of a signed number lie around the middle of their word.
@@ -37,14 +42,12 @@ struct digit_pass_t {
     return (ordered_bits<Compare>(key) ^ sign) >> shift & (own_bits >> shift & (digits - 1));
   }
 
-  /// Calls `visit(first, size, entry)` for this block's tiles. `entry(digit)` is the tile's index in the
-  /// table.
+  /// Calls `visit(tile, size)` for this block's tiles.
   template <class Visit>
   GANTRY_DEVICE void for_each_tile(Visit visit) const {
-    const std::int64_t rows = count.read();
-    for (std::int64_t tile = blockIdx.x; tile * tile_rows < rows; tile += gridDim.x) {
-      visit(tile * tile_rows, clamp_to(rows - tile * tile_rows, tile_rows),
-            [&](int digit) { return digit * tiles() + tile; });
+    // The count is read for each tile, as there is no register to keep it in.
+    for (std::int64_t tile = blockIdx.x; tile * tile_rows < count.read(); tile += gridDim.x) {
+      visit(tile, clamp_to(count.read() - tile * tile_rows, tile_rows));
       __syncthreads();
     }
   }
@@ -64,13 +67,19 @@ struct count_digits_job_t {
   GANTRY_DEVICE void run() {
     if (blockIdx.x == 0 && threadIdx.x == 0) *entries = pass.tiles() * pass.digits;
     auto* const tallies = shared_at<std::uint32_t>(0);
-    pass.for_each_tile([&](std::int64_t first, int size, auto entry) {
+    pass.for_each_tile([&](std::int64_t tile, int size) {
       for (int digit = threadIdx.x; digit < pass.digits; digit += blockDim.x) tallies[digit] = 0;
       __syncthreads();
-      for_each_key(keys + first, size, [&](const Key& key) { atomicAdd(tallies + pass.digit(key), 1); });
+      for_each_key(keys + tile * pass.tile_rows, size,
+                   [&](const Key& key) { atomicAdd(tallies + pass.digit(key), 1); });
       __syncthreads();
-      for (int digit = threadIdx.x; digit < pass.digits; digit += blockDim.x)
-        pass.table[entry(digit)] = tallies[digit];
+      for (int digit = threadIdx.x; digit < pass.digits; digit += blockDim.x) {
+        if (pass.is_scanned) {
+          pass.table[digit * pass.tiles() + tile] = tallies[digit];
+        } else {
+          pass.counts().at(static_cast<int>(tile), digit) = tallies[digit];
+        }
+      }
     });
   }
 
@@ -109,6 +118,9 @@ struct scatter_job_t {
   static constexpr int most_threads = tuning::scatter_threads;
   static constexpr int fewest_blocks = tuning::scatter_blocks;
   static constexpr int group = tuning::partition_group(most_run, sizeof(Key));
+  /// Only the order that earlier passes made, the values and the signs of zeros tell equal digits apart. A
+  /// full tile that need not be stable is made of whole groups for each warp.
+  static constexpr bool always_stable = has_values<Value> || floating_number<Key>;
   using split_t = multisplit_t<most_run, group, most_digit_bits>;
 
   /// The dynamic shared memory, as the offsets of its parts.
@@ -133,19 +145,22 @@ struct scatter_job_t {
   digit_pass_t<Key, Compare> pass;
   layout_t layout;
   int run_rows;
+  bool leaves_l2;  ///< Whether rows may go to DRAM before their sectors are whole.
 
   /// With no table, it makes all passes.
   GANTRY_DEVICE void run() {
-    pass.for_each_tile([&](std::int64_t first, int size, auto entry) {
-      const rows_t<Key, Value> staged =
-          load_rows(shared_at<char>(0), shared_at<char>(layout.values), in.after(first), size);
-      const int fullest = read_table(entry);
+    pass.for_each_tile([&](std::int64_t tile, int size) {
+      const rows_t<Key, Value> staged = load_rows(shared_at<char>(0), shared_at<char>(layout.values),
+                                                  in.after(tile * pass.tile_rows), size);
+      for (int digit = threadIdx.x; digit < pass.digits; digit += blockDim.x)
+        shared_at<std::uint32_t>(layout.tallies)[digit] = 0;
+      const int fullest = pass.is_scanned ? read_table(tile)
+                                          : sum_counts(pass.counts(), static_cast<int>(tile),
+                                                       static_cast<int>(pass.tiles()), layout.shifts);
       await_async_copies();
-      // Only the order that earlier passes made, the values and the signs of zeros tell equal digits apart.
-      // But a last tile must keep its rows ahead of what lies beyond them, and atomics queue on a frequent
-      // digit.
+      // A last tile must keep its rows ahead of what lies beyond them, and atomics queue on a frequent digit.
       const bool is_skewed = __syncthreads_or(static_cast<int>(fullest > size / 3)) != 0;
-      const bool stable = has_values<Value> || floating_number<Key> || size < pass.tile_rows || is_skewed;
+      const bool stable = always_stable || size < pass.tile_rows || is_skewed;
       if (!is_skewed || __syncthreads_or(static_cast<int>(fullest == size)) == 0) {
 #pragma unroll 1
         do {
@@ -153,7 +168,8 @@ struct scatter_job_t {
         } while (pass.table == nullptr &&
                  (pass.shift += __ffs(pass.digits) - 1) < 8 * static_cast<int>(sizeof(Key)));
       }
-      if (row_bytes<Key, Value> >= tuning::least_lined_row_bytes && !is_skewed && pass.table != nullptr)
+      if (row_bytes<Key, Value> >= tuning::least_lined_row_bytes && leaves_l2 && !is_skewed &&
+          pass.table != nullptr)
         store_by_lines(staged, size);
       else
         store(staged, size);
@@ -162,18 +178,16 @@ struct scatter_job_t {
 
  private:
   /// Notes where the tile's rows of each digit go, and returns the most rows of a digit that this thread saw.
-  template <class Entry>
-  GANTRY_DEVICE int read_table(Entry entry) const {
+  GANTRY_DEVICE int read_table(std::int64_t tile) const {
     int fullest = 0;
     for (int digit = threadIdx.x; digit < pass.digits; digit += blockDim.x) {
       std::int64_t start = 0;
       if (pass.table != nullptr) {
-        const std::int64_t index = entry(digit);
+        const std::int64_t index = digit * pass.tiles() + tile;
         if (index > 0) start = pass.table[index - 1];
         fullest = max(fullest, static_cast<int>(pass.table[index] - start));
       }
       shared_at<std::int64_t>(layout.shifts)[digit] = start;
-      shared_at<std::uint32_t>(layout.tallies)[digit] = 0;
     }
     return fullest;
   }

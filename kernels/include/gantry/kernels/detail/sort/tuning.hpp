@@ -68,8 +68,10 @@ struct sort_t {
   int prefetched_l2_share = 32;
   int waves = 64;  ///< The most of a grid, which may be far larger than a count on the device needs.
 
-  // A small input is sorted in runs. The most rows are for `reference_sms`, and go by the root of the SMs.
-  int one_leaf_rows = 9216;  ///< Numbers up to this many are one run, if that fits.
+  // A tiny input is placed by counting, and a small one is sorted in runs. The most rows are for
+  // `reference_sms`, and go by the root of the SMs.
+  int most_counted_bytes = 20'000;  ///< Of the numbers' ranks.
+  int one_leaf_rows = 9216;         ///< Numbers up to this many are one run, if that fits.
   int most_merged_numbers = 26'000;
   int most_merged_keys = 20'000;  ///< Of a comparator.
   int reference_sms = 132;
@@ -82,7 +84,9 @@ struct sort_t {
   int lone_leaves_per_sm = 2;
 
   // The radix sort.
-  int one_tile_rows = 4096;
+  int summed_tiles_per_sm = 2;  ///< With more, a scan is quicker than for every block to sum all counts.
+  int lined_l2_share = 4;       ///< Rows that fit this share of L2 need not align their stores.
+  int one_tile_rows = 7900;
   int least_scattered_bytes = 8192;  ///< Of a tile, which keeps the table of counts to a quarter of the rows.
 };
 
