@@ -10,6 +10,7 @@
 
 #include <gantry/kernels/detail/core/entry.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
+#include <gantry/kernels/detail/sort/counting_sort.cuh>
 #include <gantry/kernels/detail/sort/radix_sort.cuh>
 #include <gantry/kernels/detail/sort/sample_sort.cuh>
 #include <gantry/kernels/detail/sort/wide_rows.cuh>
@@ -33,6 +34,11 @@ void sort_on_host(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> 
 template <class Key, class Value, class Compare>
 void sort_on_device(rows_t<Key, Value> in, const count_t& count, rows_t<Key, Value> out, Compare compare,
                     context_t& context) {
+  // One radix pass is quicker for bytes.
+  if constexpr (is_radix_order<Compare> && sizeof(Key) > 1 && !is_wide_row<Key, Value>) {
+    place_by_counting_job_t<Key, Value, Compare> job{in, out, {compare}, count, overwrites(out, in)};
+    if (job.launch(context)) return;
+  }
   if constexpr (is_wide_row<Key, Value>) {
     sort_wide_rows(in, count, out, compare, context);
   } else if constexpr (is_radix_order<Compare> && sizeof(Key) <= 2) {
