@@ -84,10 +84,10 @@ void time_sort(case_t& c, distribution_t distribution, int count, bool in_graph)
 template <class Key, bool has_values = false>
 void add_sorts(const std::string& type, distribution_t usual, bool skewed) {
   for (const auto& [name, distribution] : distributions) {
-    for (const int count : {1'100, 4'001, 17'001, 70'001, 300'007, 1'050'001, 4'200'001, 17'000'023,
-                            134'000'009, 1'070'000'003}) {
-      const bool is_sampled =
-          count == 70'001 || count == 1'050'001 || count == 4'200'001 || count == 134'000'009;
+    for (const int count : {1'100, 4'001, 17'001, 70'001, 300'007, 1'050'001, 2'100'001, 4'200'001,
+                            17'000'023, 134'000'009, 1'070'000'003}) {
+      const bool is_sampled = count == 4'001 || count == 70'001 || count == 1'050'001 || count == 2'100'001 ||
+                              count == 4'200'001 || count == 134'000'009;
       if (distribution != usual && !(skewed && is_sampled)) continue;
       if (count > 200'000'000 && (!std::is_integral_v<Key> || sizeof(Key) < 4)) continue;
       for (const bool in_graph : {false, true}) {
@@ -110,7 +110,7 @@ const registrar_t cases([] {
   add_sorts<record_t>("16B-comparator", distribution_t::uniform, false);
   add_sorts<std::uint8_t>("u8", distribution_t::uniform, false);
   add_sorts<std::uint16_t>("u16", distribution_t::uniform, false);
-  add_sorts<std::uint16_t, true>("u16-pairs", distribution_t::uniform, false);
+  add_sorts<std::uint16_t, true>("u16-pairs", distribution_t::uniform, true);
 });
 
 }  // namespace

@@ -336,16 +336,41 @@ BOOST_AUTO_TEST_CASE(a_crowd_that_overflows_its_leaf, *gpu_only()) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(keys_that_crowd_in_the_bins_of_a_leaf, *gpu_only()) {
+  using bench::mix;
+  constexpr int64_t top = std::numeric_limits<int64_t>::max();
+  const std::pair<const char*, uint64_t (*)(uint64_t)> patterns[]{
+      {"runs of 30 equal keys", [](uint64_t i) { return mix(i / 30); }},
+      {"falling clusters of 27", [](uint64_t i) { return mix(i / 27) - i; }},
+      {"scattered clusters", [](uint64_t i) { return mix(mix(i) % 400) + mix(i + 1) % 50; }},
+      {"clusters within clusters", [](uint64_t i) { return mix(i) & 0x4101'0101'0101'0101; }},
+      {"powers of two", [](uint64_t i) { return uint64_t{1} << mix(i) % 64; }},
+      {"frequent keys at both ends", [](uint64_t i) { return i % 3 == 0 ? mix(i) : top - 1 + mix(i) % 4; }}};
+  caching_context_t context;
+  for (const auto& [name, key_of] : patterns) {
+    for (const int count : {2'400, 8'192, 9'001, 200'003}) {
+      BOOST_TEST_INFO_SCOPE(count << " " << name);
+      std::vector<int64_t> keys(count);
+      for (int i = 0; i < count; ++i) keys[i] = static_cast<int64_t>(key_of(i));
+      BOOST_TEST(sorts_right<true>(trial_t(keys, std::greater{}), std::greater{}, count, context));
+      const std::vector<float> floats(keys.begin(), keys.end());
+      BOOST_TEST(sorts_right<false>(trial_t(floats, float_before), less<>{}, count, context));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   caching_context_t roomy;
   cramped_context_t small(32, 16 * 1024);
   cramped_context_t tiny(64, 4096);
   for (const auto& [context, count] : {std::pair<context_t*, int>{&roomy, 700},
+                                       {&roomy, 6'001},
                                        {&roomy, 10'001},
                                        {&roomy, 30'001},
                                        {&small, 15'001},
                                        {&tiny, 1'001}}) {
-    for (const auto distribution : {distribution_t::uniform, distribution_t::zipf, distribution_t::heavy}) {
+    for (const auto distribution :
+         {distribution_t::uniform, distribution_t::zipf, distribution_t::heavy, distribution_t::clusters}) {
       for (int kind = 0; kind < kinds; ++kind)
         BOOST_TEST(kind_sorts_right(kind, distribution, count, count + kind, *context));
     }
@@ -354,7 +379,7 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
 
 BOOST_AUTO_TEST_CASE(halves_descend_with_their_zeros_and_nans_in_place) {
   for_each_context([](context_t& context) {
-    for (const int count : {1'001, 30'001}) {
+    for (const int count : {1'001, 7'001, 30'001, 540'001}) {
       std::vector<__half> keys;
       for (const float key : make_floats(distribution_t::bell, count)) keys.push_back(__float2half(key));
       for (std::size_t i = 0; i < keys.size(); i += 3) {  // A conversion drops a NaN's sign.
@@ -368,6 +393,20 @@ BOOST_AUTO_TEST_CASE(halves_descend_with_their_zeros_and_nans_in_place) {
         BOOST_TEST(sorts_right<true>(trial, greater<>{}, layout, context));
     }
   });
+}
+
+// With 8 SMs these counts fill one tile, one for each SM to the last row, and more than blocks sum for
+// themselves.
+BOOST_AUTO_TEST_CASE(bytes_on_both_sides_of_each_size_of_tile, *gpu_only()) {
+  caching_context_t context(context_options_t{.max_sms = 8});
+  for (const int edge : {3'840, 4'096, 7'900, 8 * 7'936, 8 * 8'192, 16 * 16'128}) {
+    for (const int count : {edge, edge + 1}) {
+      for (const auto distribution : {distribution_t::reversed, distribution_t::few}) {
+        BOOST_TEST_INFO(count << " rows");
+        BOOST_TEST(kind_sorts_right(3, distribution, count, count, context));
+      }
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_count_on_the_device_and_a_wider_output) {
@@ -481,6 +520,25 @@ BOOST_AUTO_TEST_CASE(a_stale_error_a_stalled_stream_and_a_graph_on_changing_keys
     BOOST_TEST_INFO(name);
     BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context) == 0);
     count /= 2;
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_tiny_sort_in_place_is_replayed_on_every_count, *gpu_only()) {
+  caching_context_t context;
+  constexpr int64_t bound = 2'000;
+  const mem_t<int64_t> keys(bound, context);
+  const mem_t<uint32_t> rows(bound, context);
+  const auto stored = fill(bound, 1, context);
+  const graph_t graph = capture(context, [&] {
+    sort_pairs(keys.data(), rows.data(), count_at(stored.data(), bound), keys.data(), rows.data(),
+               greater<>{}, context);
+  });
+  for (int64_t count = bound; count >= 0; count -= count > 70 ? 193 : 1) {
+    const write_key_t table{distribution_t::zipf, count, keys.data(), rows.data()};
+    transform(table, count, context);
+    copy(stored.data(), &count, 1, context);
+    graph.replay();
+    BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context) == 0);
   }
 }
 
