@@ -44,27 +44,8 @@ struct plan_job_t {
 
       segment.bins =
           segment.all_equal != 0 ? 1 : clamp_to(ceil_div(segment.rows.size, level.mean_bin), level.pitch - 1);
-      const std::int64_t first_entry = std::int64_t{index} * level.pitch;
       clear_sizes(index);
-      // A small sample can show that keys are even. Anything else takes a full one.
-      const int full = min(segment.bins * level.samples_per_bin, capacity());
-      int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
-      [[maybe_unused]] bool is_skewed = false;
-#pragma unroll 1
-      for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
-        const int samples = survey(segment, index, wanted, lists_tiles);
-        if (segment.bins <= 1) break;
-        if constexpr (order_t::is_radix) {
-          if (!is_skewed) {
-            const spread_t spread = try_equal_widths(segment, samples, wanted == full, first_entry);
-            if (spread == spread_t::even) break;
-            is_skewed = spread == spread_t::skewed;
-          }
-        }
-        if (wanted < full) continue;
-        choose_splitters(segment, samples, first_entry);
-        break;
-      }
+      choose_bins(segment, index);
       if (is_whole) counts->clear();
       if (threadIdx.x == 0) {
         level.segments[index] = segment;
@@ -87,6 +68,27 @@ struct plan_job_t {
   GANTRY_DEVICE void clear_sizes(int index) const {
     for (int i = threadIdx.x; i < level.size_copies * level.pitch / 2; i += blockDim.x)
       level.sizes_of(index, 0)[i] = 0;
+  }
+
+  /// A small sample can show that keys are even. Anything else takes a full one.
+  GANTRY_DEVICE void choose_bins(segment_t& segment, int index) {
+    const std::int64_t first_entry = std::int64_t{index} * level.pitch;
+    const int full = min(segment.bins * level.samples_per_bin, capacity());
+    int wanted = order_t::is_radix ? min(max(segment.bins * level.first_samples_per_bin, 256), full) : full;
+    [[maybe_unused]] spread_t spread = spread_t::uncertain;
+#pragma unroll 1
+    for (bool lists_tiles = level.tiles != nullptr;; lists_tiles = false, wanted = full) {
+      const int samples = survey(segment, index, wanted, lists_tiles);
+      if (segment.bins <= 1) break;
+      if constexpr (order_t::is_radix) {
+        if (spread == spread_t::uncertain)
+          spread = try_equal_widths(segment, samples, wanted == full, first_entry);
+        if (spread == spread_t::even) break;
+      }
+      if (wanted < full) continue;
+      choose_splitters(segment, samples, first_entry);
+      break;
+    }
   }
 
   GANTRY_DEVICE void prefetch_entries_of_bin(const pieces_t& from) const {

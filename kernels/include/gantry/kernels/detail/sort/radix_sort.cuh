@@ -27,7 +27,7 @@ struct scatter_shape_t : shape_t {
     threads = fit_threads(kernel, Scatter::most_threads);
     digits = std::min(1 << most_digit_bits, static_cast<int>(std::bit_floor(2U * threads)));
     // A small input gets small tiles, to reach more SMs.
-    const std::int64_t share = ceil_div<std::int64_t>(rows, is_tiny ? 1 : kernel.limits().sms);
+    const auto share = ceil_div<std::int64_t>(rows, is_tiny ? 1 : kernel.limits().sms);
     const std::int64_t least_groups =
         is_tiny ? 1 : ceil_div(knobs.least_scattered_bytes, threads * Scatter::group * row_bytes);
     run = static_cast<int>(std::min<std::int64_t>(
