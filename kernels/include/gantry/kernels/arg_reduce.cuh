@@ -44,11 +44,11 @@ struct pick_arg_t {
   GANTRY_HOST_DEVICE static bool beats(const T& first, const T& second) {
     const auto a = detail::convert<promoted_t<T>>(first);
     const auto b = detail::convert<promoted_t<T>>(second);
-    if (largest ? b < a : a < b) return true;
     if constexpr (floating_number<T>) {
-      return a == a && !(b == b);  // NOLINT(misc-redundant-expression): only NaN differs from itself.
+      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
+      return a == a && !(largest ? a <= b : b <= a);
     } else {
-      return false;
+      return largest ? b < a : a < b;
     }
   }
 
@@ -58,7 +58,24 @@ struct pick_arg_t {
         a.index < 0 || beats(b.value, a.value) || (b.index < a.index && !beats(a.value, b.value));
     return takes_b ? b : a;
   }
+
+  /// Appends `N` neighbours that lie after all of `best`'s items, so that no index need be compared.
+  template <int N, class Items>
+  GANTRY_DEVICE static void append_later(partial_t<arg_t<T>>& best, Items item) {
+    raw_t<T> value = item(0).value;
+    int at = 0;
+#pragma unroll
+    for (int j = 1; j < N; ++j) {
+      if (!beats(item(j).value, value.value)) continue;
+      value.set(item(j).value);
+      at = j;
+    }
+    if (!best.present || beats(value.value, (*best).value)) best.reset({item(0).index + at, value.value});
+  }
 };
+
+template <class T, bool largest>
+inline constexpr bool appends_later<pick_arg_t<T, largest>> = true;
 
 template <bool largest, class In, class Out>
 void arg_reduce(In in, const count_t& count, Out out, context_t& context, void* returned = nullptr) {

@@ -16,6 +16,11 @@ namespace gantry::detail {
 template <class T, class Op>
 inline constexpr bool folds_unordered = commutes_over<Op, T> && sizeof(T) <= tuning::narrow_fold_bytes;
 
+/// Whether an operator has `append_later<N>(fold, item)`: a quicker way to append a pack of items, given that
+/// they come after all those of the fold.
+template <class Op>
+inline constexpr bool appends_later = false;
+
 template <class T, class Input, class Op>
 inline constexpr bool is_pure_fold = reads_memory<Input> && is_built_in<Op, T>;
 
@@ -98,8 +103,12 @@ struct reduce_job_t : reduce_arguments_t<reduce_grid_t<T, Input, Op>, T, Input, 
       // A tile is folded apart, which keeps the rounding error of a long sum small.
       partial_t<T> tile;
       const auto fold_pack = [&](int /*p*/, auto item) {
+        if constexpr (appends_later<Op>) {
+          op.template append_later<N>(tile, item);
+        } else {
 #pragma unroll
-        for (int j = 0; j < N; ++j) tile.append(op, detail::convert<T>(item(j)));
+          for (int j = 0; j < N; ++j) tile.append(op, detail::convert<T>(item(j)));
+        }
       };
       if constexpr (by_index) {
         sweep_neighbours<N, depth>(input, first, size / N, fold_pack);
