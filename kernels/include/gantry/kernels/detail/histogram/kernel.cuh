@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <gantry/context/copy.hpp>
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/grid/launch.cuh>
 #include <gantry/kernels/detail/histogram/bins.cuh>
@@ -107,8 +106,14 @@ struct histogram_job_t {
   int tallies = 0;  // These three are the shape's.
   int copies = 1;
   int slots_of_bins = 0;
+  bool clears = false;  // The output. Only a launch with one block, or with no samples, may.
 
   GANTRY_DEVICE void run() {
+    if (clears) {  // Each way to count has a barrier before it adds to the output.
+      const std::int64_t threads = grid_warps() * warp_size;
+      for (std::int64_t bin = grid_warp_id() * warp_size + lane_id(); bin < bins; bin += threads)
+        out[bin] = 0;
+    }
     const std::int64_t items = count.read();
     for (std::int64_t begin = 0; begin < items; begin += tally_round) {
       const std::int64_t end = begin + tally_round < items ? begin + tally_round : items;
@@ -126,8 +131,15 @@ struct histogram_job_t {
     tallies = shape.tallies;
     copies = shape.copies;
     slots_of_bins = shape.slots_of_bins;
-    set_bytes(out, 0, bins * sizeof(Counter), context);
-    if (count.bound() > 0) launch_job(kernel, shape, *this, context.stream());
+    const shape_t clearing = tuning::clear_bins(kernel, bins);
+    clears = shape.blocks == 1 && clearing.blocks == 1;
+    if (!clears) {
+      // Unlike a memset, a kernel can start early, and lets the next one do so.
+      histogram_job_t clear{
+          .input = input, .count = 0, .bin_of = bin_of, .out = out, .bins = bins, .clears = true};
+      launch_job(kernel, clearing, clear, context.stream());
+    }
+    launch_job(kernel, shape, *this, context.stream(), /*follows_own=*/!clears);
   }
 
   void on_host() {

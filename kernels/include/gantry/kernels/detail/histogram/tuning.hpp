@@ -11,10 +11,12 @@ namespace gantry::detail::tuning {
 inline constexpr int histogram_threads = 1024;
 
 struct histogram_t {
-  int small_threads = 256;    ///< Small inputs get small blocks, so that they spread over more SMs.
+  int fewest_threads =
+      256;  ///< Blocks grow before an SM gets two, as each adds all its tallies to the output.
   int most_tallies = 16'384;  ///< In a block, where it keeps several copies of each.
   int most_slots = 12'288;    ///< For crowded bins, where not every bin has a tally.
   int samples_per_slot = 2;
+  int cleared_run = 16;  ///< Bins that a thread clears before another block is called for.
 };
 
 /// A launch, and its tallies in shared memory.
@@ -31,9 +33,9 @@ inline histogram_shape_t histogram(const kernel_t& kernel, std::int64_t count, i
   const histogram_t& tuning = tuned<histogram_t>;
   const std::int64_t sms = kernel.limits().sms;
   const auto room = static_cast<std::int64_t>(kernel.max_shared_bytes() / sizeof(std::uint32_t));
-  const bool fills_card = count >= sms * histogram_threads * run;
-  histogram_shape_t shape{
-      {.threads = fit_threads(kernel, fills_card ? histogram_threads : tuning.small_threads), .run = run}};
+  const std::int64_t threads =
+      clamp(ceil_div(count, sms * run * 32) * 32, tuning.fewest_threads, histogram_threads);
+  histogram_shape_t shape{{.threads = fit_threads(kernel, static_cast<int>(threads)), .run = run}};
   const std::int64_t share = std::max<std::int64_t>(count / sms, shape.tile_items());
   if (required && tallies > room) refuse("a histogram of bytes needs 1 KiB of shared memory");
   if (required || tallies <= std::min(room, share)) {
@@ -49,6 +51,14 @@ inline histogram_shape_t histogram(const kernel_t& kernel, std::int64_t count, i
     shape.shared_bytes = 2 * sizeof(std::uint32_t) * shape.slots_of_bins;
   }
   shape.cover(kernel, count, shape.resident_blocks(kernel));
+  return shape;
+}
+
+/// At most one wave.
+inline shape_t clear_bins(const kernel_t& kernel, std::int64_t bins) {
+  const histogram_t& tuning = tuned<histogram_t>;
+  shape_t shape{.threads = fit_threads(kernel, tuning.fewest_threads), .run = tuning.cleared_run};
+  shape.cover(kernel, bins, shape.resident_blocks(kernel));
   return shape;
 }
 
