@@ -1,6 +1,7 @@
 // Histogram, sorted search, inner join and merge.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <tuple>
@@ -70,6 +71,25 @@ void check_search(const std::vector<int>& needles, std::vector<int> keys, contex
                   bound, less<>{}, context);
     out.check(expected, "places");
   }
+}
+
+/// Searches for each kind of float among them all. Only the two zeros are equal.
+template <class Compare>
+void check_float_bounds(bound_t bound, context_t& context) {
+  using limits_t = std::numeric_limits<float>;
+  std::vector<float> keys;
+  for (const float x :
+       {0.0F, limits_t::denorm_min(), 1.0F, limits_t::infinity(), std::bit_cast<float>(INT32_MAX)}) {
+    keys.insert(keys.begin(), -x);
+    keys.push_back(x);
+  }
+  if (!std::is_same_v<Compare, less<>>) std::ranges::reverse(keys);
+  const auto in = to_mem(keys, context);
+  const guarded_t<int> out(10, 1, context);
+  sorted_search(in.data(), 10, in.data(), 10, out.data(), bound, Compare{}, context);
+  out.check(bound == bound_t::lower ? std::vector{0, 1, 2, 3, 4, 4, 6, 7, 8, 9}
+                                    : std::vector{1, 2, 3, 4, 6, 6, 7, 8, 9, 10},
+            "places");
 }
 
 /// Enough needles for a tree over any keys.
@@ -235,6 +255,15 @@ BOOST_AUTO_TEST_CASE(bounds_match_the_standard_librarys) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(floats_are_found_in_the_order_of_a_sort) {
+  for_each_context([](context_t& context) {
+    for (const bound_t bound : {bound_t::lower, bound_t::upper}) {
+      check_float_bounds<less<>>(bound, context);
+      check_float_bounds<cuda::std::greater<>>(bound, context);
+    }
+  });
+}
+
 BOOST_AUTO_TEST_CASE(trees_of_every_height_and_windows_of_every_width, *gpu_only()) {
   const std::vector<int> sorted = sorted_keys(many, 500'000, 1);
   const std::vector<int> anywhere = shuffled(sorted);
@@ -246,7 +275,9 @@ BOOST_AUTO_TEST_CASE(trees_of_every_height_and_windows_of_every_width, *gpu_only
   standard_context_t whole_card;  // The fewest needles for a tree get small blocks and a small top.
   check_search(std::vector(anywhere.begin(), anywhere.begin() + detail::tuning::search_t{}.tree_needles),
                sorted_keys(140'001, 490'000, 2), whole_card);
-  standard_context_t one_block({.max_blocks = 1});
+  standard_context_t one_block({.max_blocks = 1});  // It has needles enough to copy the top's first levels.
+  check_search(anywhere, sorted_keys(259, 490'000, 2), one_block);
+  check_search<int64_t>(anywhere, sorted_keys(140'001, 490'000, 2), one_block);
   std::vector<int> clustered = sorted_keys(1'000'000, 1'000, 2);
   for (int& key : clustered) key = key * key * key / 2'000;
   check_search(sorted_keys(20'000, 500'000, 1), clustered, one_block);
@@ -345,6 +376,10 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   check_merge<int, int64_t>(3'001, 2'002, 1'000, context);
   check_merge<int, int64_t>(30'001, 20'002, 1'000, context);
   check_merge<triangle_t<std::uint32_t>, std::uint8_t>(3'001, 2'002, 1'000, context);
+  for (const int samples : {100, 50'000}) {  // One block clears few bins itself.
+    for (const int bins : {7, 4'000, 100'000})
+      check_histogram(random_items<int64_t>(samples, 2), bins, 0, INT64_MAX, context);
+  }
   auto needles = to_mem(shuffled(sorted_keys(3'000, 50'000, 1)), context);
   const auto count = fill(3'000, 1, context);
   needles.resize(many);  // A tree is planned for the bound.

@@ -59,7 +59,9 @@ struct matches_found_t {
   template <class Needle>
   GANTRY_HOST_DEVICE std::int64_t put(std::int64_t row, const Needle& needle, std::int64_t first,
                                       std::int64_t among) {
-    const std::int64_t count = count_matches(needle, first, among);
+    std::int64_t count = count_few(needle, first, among);
+    if (count == few) [[unlikely]]
+      count = count_matches(needle, first, among);
     const auto noted = static_cast<std::uint32_t>(count < most_noted() ? count : most_noted());
     if (long_words) {
       reinterpret_cast<std::uint64_t*>(words)[row] = static_cast<std::uint64_t>(first) << count_bits | noted;
@@ -103,27 +105,37 @@ struct matches_found_t {
   }
 
  private:
+  static constexpr int few = 7;
+
   GANTRY_HOST_DEVICE int most_noted() const { return (1 << count_bits) - 1; }
 
-  /// Most rows have few matches, so those are counted together, and any more by galloping.
+  /// Tells whether the `k`th key from a needle's lower bound, `first`, equals the needle.
   template <class Needle>
-  GANTRY_HOST_DEVICE std::int64_t count_matches(const Needle& needle, std::int64_t first,
-                                                std::int64_t among) {
-    constexpr int few = 7;
-    auto keys = right.items + first;
-    const auto matches = [&](std::int64_t k) {
+  GANTRY_HOST_DEVICE auto matches_from(const Needle& needle, std::int64_t first) {
+    return [this, &needle, keys = right.items + first](std::int64_t k) mutable {
       const typename Right::item_t key = keys[k];
       return !compare(needle, key);
     };
+  }
+
+  /// Most rows have few matches, so those are counted together. `few` says that there may be any number.
+  template <class Needle>
+  GANTRY_HOST_DEVICE int count_few(const Needle& needle, std::int64_t first, std::int64_t among) {
+    if (first > among - few) return few;
+    auto matches = matches_from(needle, first);
+    if (!matches(0)) return 0;
+    int counted = 1;
+    for (int k = 1; k < few; ++k) counted = matches(k) ? k + 1 : counted;
+    return counted;
+  }
+
+  /// Counts any number, by galloping.
+  template <class Needle>
+  GANTRY_HOST_DEVICE std::int64_t count_matches(const Needle& needle, std::int64_t first,
+                                                std::int64_t among) {
+    auto matches = matches_from(needle, first);
     const std::int64_t most = among - first;
-    if (most == 0 || !matches(0)) return 0;
-    std::int64_t known = 1;
-    if (most >= few) {
-      int counted = 1;
-      for (int k = 1; k < few; ++k) counted += static_cast<int>(matches(k));
-      if (counted < few) return counted;
-      known = few;
-    }
+    std::int64_t known = 0;
     while (known < most - known && matches(2 * known)) known = 2 * known + 1;
     return partition_index(known, known < most - known ? 2 * known : most, matches);
   }

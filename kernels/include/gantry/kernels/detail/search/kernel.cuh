@@ -12,27 +12,13 @@
 #include <gantry/context/mem.hpp>
 #include <gantry/kernels/detail/core/checks.cuh>
 #include <gantry/kernels/detail/host/loops.cuh>
+#include <gantry/kernels/detail/search/bounds.cuh>
 #include <gantry/kernels/detail/search/tree.cuh>
 #include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/neighbours.cuh>
 #include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry::detail {
-
-/// Whether a key lies before a needle's lower or upper bound.
-template <bool lower, class Compare>
-struct before_bound_t {
-  Compare compare;
-
-  template <class Key, class Needle>
-  GANTRY_HOST_DEVICE bool operator()(const Key& key, const Needle& needle) {
-    if constexpr (lower) {
-      return static_cast<bool>(compare(key, needle));
-    } else {
-      return !compare(needle, key);
-    }
-  }
-};
 
 template <class Needles>
 inline constexpr int group_needles = warp_size * tuning::needles_in_step(Needles::item_bytes);
@@ -85,7 +71,7 @@ struct search_job_t {
     if (needle_count.bound() == 0 && !Sink::sums) return;
     const kernel_t kernel = kernel_for<search_job_t>(context);
     const mem_t<char> scratch = build_tree(kernel, context);
-    launch_job(kernel, tuning::search(kernel, needle_count.bound(), U, room.top_bytes()), *this,
+    launch_job(kernel, tuning::search(kernel, needle_count.bound(), U, room.shared_bytes()), *this,
                context.stream(), /*follows_own=*/room.bytes != nullptr);
   }
 
@@ -100,7 +86,9 @@ struct search_job_t {
   }
 
  private:
-  using group_t = raw_t<needle_t>[U];
+  using target_t = decltype(before.target(std::declval<needle_t>()));
+  using needles_t = raw_t<needle_t>[U];
+  using group_t = raw_t<target_t>[U];
   using places_t = std::int64_t[U];
   /// Keeps places within a window 32-bit.
   static constexpr int longest_stride = 1 << 22;
@@ -112,6 +100,8 @@ struct search_job_t {
       if (room.top_levels == 0) return {};
       mem_t<char> scratch(room.bytes_for(key_count.bound()), context);
       room.bytes = scratch.data();
+      room.copied_levels = tuning::tree_copied_levels(search, needle_count.bound(), room.top_bytes(),
+                                                      room.copies * sizeof(key_t));
       build_tree_job_t<Needles, key_t, Compare> job{
           needles, needle_count, keys.items, key_count, before.compare, room, tuned<tuning::search_t>};
       const kernel_t kernel = kernel_for<decltype(job)>(context);
@@ -138,10 +128,15 @@ struct search_job_t {
     std::int64_t low = 0;
     int stride = 0;  // Between the probes of a gallop, or 0 if the last group did not ascend.
     for (std::int64_t first = begin; first < end; first += group) {
-      const int size = clamp_to(end - first, group);
+      const auto size = static_cast<int>(min(end - first, std::int64_t{group}));
+      auto from = as_base(needles.items + first);
+      needles_t read;
       group_t wanted;
 #pragma unroll
-      for (int u = 0; u < U; ++u) wanted[u].set(needles(first + min(u * warp_size + lane_id(), size - 1)));
+      for (int u = 0; u < U; ++u) {
+        read[u].set(from[min(u * warp_size + lane_id(), size - 1)]);
+        wanted[u].set(before.target(read[u].value));
+      }
       prefetch_item(needles, first + group + lane_id() * U, end);
 
       places_t places;
@@ -156,7 +151,7 @@ struct search_job_t {
       // The probes reach half as far again as this group did.
       stride = ascends ? clamp_to(last - low, longest_stride) * 3 / (2 * warp_size) + 1 : 0;
       low = last;
-      put_group(first, size, wanted, places, among);
+      put_group(first, size, read, places, among);
     }
   }
 
@@ -167,18 +162,23 @@ struct search_job_t {
     constexpr int step = 8;
     constexpr int length = step * warp_size;
     if (sizeof(key_t) > 8 || stride > step + 1 || low == 0 || low + length > among) return false;
-    auto window = keys.items + low;
+    auto window = as_base(keys.items + low);
     const key_t edge = window[-1];
     const key_t probe = window[lane_id() * step + step - 1];
     unsigned passed[U] = {};
 #pragma unroll
-    for (unsigned half = length / 2; half > 0; half /= 2) {
+    for (unsigned half = warp_size / 2; half > 0; half /= 2) {
 #pragma unroll
-      for (int u = 0; u < U; ++u) {
-        const key_t key = half >= step ? detail::shuffle(probe, (passed[u] + half) / step - 1)
-                                       : key_t((window + passed[u])[half - 1]);
-        if (before(key, wanted[u].value)) passed[u] += half;
-      }
+      for (int u = 0; u < U; ++u)
+        if (before(detail::shuffle(probe, passed[u] + half - 1), wanted[u].value)) passed[u] += half;
+    }
+#pragma unroll
+    for (int u = 0; u < U; ++u) passed[u] *= step;
+#pragma unroll
+    for (unsigned half = step / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (int u = 0; u < U; ++u)
+        if (before(key_t((window + passed[u])[half - 1]), wanted[u].value)) passed[u] += half;
     }
     bool holds = true;
 #pragma unroll
@@ -191,7 +191,7 @@ struct search_job_t {
 
   GANTRY_DEVICE bool find_in_window(std::int64_t low, int stride, std::int64_t among, const group_t& wanted,
                                     places_t& places) {
-    const needle_t last = detail::shuffle(wanted[U - 1].value, warp_size - 1);
+    const target_t last = detail::shuffle(wanted[U - 1].value, warp_size - 1);
     int passed = 0;
     for (;; stride *= 8) {
       if (stride > longest_stride) return false;
@@ -224,7 +224,7 @@ struct search_job_t {
 #pragma unroll 1
     for (Index open = length + 1; open > 1; open -= open >> 1) {
       const Index half = open >> 1;
-      auto middle = keys.items + (low + half - 1);
+      auto middle = as_base(keys.items + (low + half - 1));
 #pragma unroll
       for (int u = 0; u < U; ++u) {
         const key_t key = middle[passed[u]];
@@ -235,14 +235,14 @@ struct search_job_t {
     for (int u = 0; u < U; ++u) places[u] = low + passed[u];
   }
 
-  GANTRY_DEVICE void put_group(std::int64_t first, int size, const group_t& wanted, const places_t& places,
+  GANTRY_DEVICE void put_group(std::int64_t first, int size, const needles_t& read, const places_t& places,
                                std::int64_t among) {
     [[maybe_unused]] std::int64_t sum = 0;
+    const std::int64_t mine = first + lane_id();
+    const int left = size - lane_id();
 #pragma unroll
-    for (int u = 0; u < U; ++u) {
-      const int row = u * warp_size + lane_id();
-      if (row < size) sum += sink.put(first + row, wanted[u].value, places[u], among);
-    }
+    for (int u = 0; u < U; ++u)
+      if (u * warp_size < left) sum += sink.put(mine + u * warp_size, read[u].value, places[u], among);
     if constexpr (Sink::sums) {
       const bool small = __all_sync(all_lanes, static_cast<int>(sum < INT32_MAX / warp_size)) != 0;
       sum = small ? warp_fold<warp_fold_t::sum>(static_cast<int>(sum)) : sum_through_lane(sum);
@@ -253,7 +253,8 @@ struct search_job_t {
   /// Each edge of the window from `low` to `high` counts only if it holds.
   GANTRY_HOST_DEVICE std::int64_t find_one(const needle_t& needle, std::int64_t low, std::int64_t high,
                                            std::int64_t among) {
-    const auto lies_before = [&](std::int64_t k) { return before(keys(k), needle); };
+    const target_t target = before.target(needle);
+    const auto lies_before = [&](std::int64_t k) { return before(keys(k), target); };
     return partition_index(low > 0 && lies_before(low - 1) ? low : 0,
                            high < among && !lies_before(high) ? high : among, lies_before);
   }

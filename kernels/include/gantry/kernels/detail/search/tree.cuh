@@ -28,11 +28,18 @@ struct tree_room_t {
   /// Places within a tree are 32-bit.
   static constexpr std::int64_t most_keys = INT32_MAX;
 
+  /// With this many copies of an entry side by side, lanes that read together never share a bank.
+  static constexpr int copies = std::min<int>(line_bytes / sizeof(Key), warp_size);
+
   char* bytes = nullptr;  ///< Null if there is no tree.
   int top_levels = 0;
+  int copied_levels = 0;  ///< The first of those, which shared memory also holds in `copies`.
 
   std::size_t top_bytes() const {
     return top_levels > 0 ? std::max<std::size_t>(sizeof(Key) << top_levels, vector_bytes) : 0;
+  }
+  std::size_t shared_bytes() const {
+    return top_bytes() + (copied_levels > 0 ? copies * sizeof(Key) << copied_levels : 0);
   }
   /// Each level may end in a part of a node, and there are fewer than 32.
   std::int64_t bytes_for(std::int64_t keys) const {
@@ -83,6 +90,11 @@ class search_tree_t {
     const int vectors = static_cast<int>((sizeof(Key) << top_depth()) + vector_bytes - 1) / vector_bytes;
     for (int i = threadIdx.x; i < vectors; i += blockDim.x)
       reinterpret_cast<uint4*>(dynamic_shared())[i] = from[i];
+    if (copied_depth() > 0) {
+      Key* copied = copied_top();
+      for (int i = copies + threadIdx.x; i < copies << copied_depth(); i += blockDim.x)
+        detail::write(copied, i, room_.top()[i / copies]);
+    }
     __syncthreads();
   }
 
@@ -95,12 +107,16 @@ class search_tree_t {
     unsigned at[U];
 #pragma unroll
     for (int u = 0; u < U; ++u) at[u] = 1;
+    const auto go_down = [&](const Key* entries, int stride, int rows) {
 #pragma unroll 2
-    for (int row = 0; row < depth; ++row) {
+      for (int row = 0; row < rows; ++row) {
 #pragma unroll
-      for (int u = 0; u < U; ++u)
-        at[u] = 2 * at[u] + static_cast<unsigned>(before(top[at[u]], needles[u].value));
-    }
+        for (int u = 0; u < U; ++u)
+          at[u] = 2 * at[u] + static_cast<unsigned>(before(entries[at[u] * stride], needles[u].value));
+      }
+    };
+    go_down(copied_top() + lane_id() % copies, copies, copied_depth());
+    go_down(top, 1, depth - copied_depth());
 #pragma unroll
     for (int u = 0; u < U; ++u) at[u] -= 1U << depth;
 
@@ -124,12 +140,17 @@ class search_tree_t {
   }
 
  private:
+  static constexpr int copies = tree_room_t<Key>::copies;
   static constexpr int node_bits = std::bit_width(unsigned{node_keys}) - 1;
 
   GANTRY_DEVICE unsigned size(int level) const {
     return static_cast<unsigned>((covered_ - std::uint64_t{1}) >> level * node_bits) + 1;
   }
   GANTRY_DEVICE int top_depth() const { return 32 - __clz(static_cast<int>(size(height_))); }
+  GANTRY_DEVICE int copied_depth() const { return min(room_.copied_levels, top_depth()); }
+  GANTRY_DEVICE Key* copied_top() const {
+    return reinterpret_cast<Key*>(dynamic_shared()) + (1 << room_.top_levels);
+  }
 
   GANTRY_DEVICE Key entry(int level, unsigned index) const {
     return keys_[skipped_ + min(std::uint64_t{index + 1} << level * node_bits, std::uint64_t{covered_}) - 1];

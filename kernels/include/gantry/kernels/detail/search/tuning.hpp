@@ -28,6 +28,8 @@ struct search_t {
   std::size_t top_bytes = 64 * 1024;
   int top_bytes_per_needle = 16;              ///< Each SM copies the top, for its own share of the needles.
   std::size_t whole_tree_bytes = 128 * 1024;  ///< A larger top pays only if it holds all the keys.
+  int copied_levels = 9;
+  std::int64_t copying_needles = 32'768;  ///< An SM with fewer does not earn back the time to copy them.
 };
 
 /// The most levels of the binary tree in shared memory, or 0 where no tree should be built.
@@ -47,6 +49,16 @@ inline int tree_top_levels(const kernel_t& kernel, const count_t& needles, const
       std::min({std::max<std::size_t>(worth, 1024), tuning.top_bytes, kernel.max_shared_bytes()}) / key_bytes;
   const std::uint64_t leaves = keys.bound() / (node_bytes / key_bytes);
   return static_cast<int>(std::min<std::uint64_t>(std::bit_width(fitting / 2), std::bit_width(leaves)));
+}
+
+/// Reads of the top are bound by bank conflicts, which copies of its first levels avoid.
+inline int tree_copied_levels(const kernel_t& kernel, std::int64_t needles, std::size_t top_bytes,
+                              std::size_t entry_bytes) {
+  const search_t& tuning = tuned<search_t>;
+  const bool pays =
+      needles / std::min(kernel.limits().sms, kernel.limits().max_blocks) >= tuning.copying_needles;
+  const bool fits = top_bytes + (entry_bytes << tuning.copied_levels) <= kernel.max_shared_bytes();
+  return pays && fits ? tuning.copied_levels : 0;
 }
 
 /// One wave, since each warp works through one stretch of the needles. Few needles get small blocks, which

@@ -5,6 +5,7 @@
 // file with a scan takes to compile.
 
 #include <cstdint>
+#include <type_traits>
 
 #include <gantry/kernels/detail/warp/pack.cuh>
 
@@ -73,6 +74,14 @@ GANTRY_DEVICE void add_from_earlier_lane(unsigned& word, int distance) {
       "@found add.u32 %0, %0, other; }"
       : "+r"(word)
       : "r"(distance));
+}
+
+/// The same iterator. The compiler would otherwise take a pointer apart, and add each index to its parts in
+/// 64 bits: four instructions where one will do.
+template <class It>
+GANTRY_DEVICE It as_base(It items) {
+  if constexpr (std::is_pointer_v<It>) asm("" : "+l"(items));
+  return items;
 }
 
 GANTRY_DEVICE void prefetch_line(const void* address) {
