@@ -34,6 +34,9 @@ struct transform_job_t {
   static constexpr bool staged = std::is_pointer_v<Out> && !is_packable<Out> && out_bytes <= line_bytes;
   static constexpr int depth = tuning::transform_depth(access_t::packs, staged, access_t::item_bytes,
                                                        ((Inputs::item_bytes != input_t::item_bytes) || ...));
+  /// An output that is wider than its inputs would push them, and itself, out of L2.
+  static constexpr store_t store_kind =
+      access_t::packs && out_bytes > input_t::item_bytes ? store_t::streaming : store_t::global;
   static constexpr bool runs_on_host = host_can_transform<Op, Out, Inputs...>();
   static constexpr int most_threads = tuning::transform_threads;
   static constexpr int fewest_blocks = 0;
@@ -84,7 +87,7 @@ struct transform_job_t {
         if (size > 0) tile.store(out + first);
         __syncwarp();
       } else {
-        map<store_t::global, depth>(input, first, size, out + first);
+        map<store_kind, depth>(input, first, size, out + first);
       }
     }
   }
