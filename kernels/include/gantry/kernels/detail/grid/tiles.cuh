@@ -101,7 +101,7 @@ struct tile_engine_t {
     warp_tile_t<Item> tile(room, run, end - first);
     room += warp_room_bytes(run, sizeof(Item));
     if constexpr (is_by_neighbours<Input>) {
-      load_neighbours(tile, input.input, first);
+      load_neighbours(tile, input, first);
     } else if constexpr (!std::is_same_v<Input, no_input_t>) {
       tile.load(input, first, loader);
     }

@@ -44,7 +44,8 @@ struct scan_job_t : tile_engine_t<T, T> {
         if (mine.present && first + tile.my_first() + tile.mine() == items) write_total(total, *running);
         if (tile.count() > 0) tile.store(out + first);
       };
-      this->for_each_tile(prefixes, 0, items, scan_tile, input);
+      decltype(auto) source = staged_input();
+      this->for_each_tile(prefixes, 0, items, scan_tile, source);
     }
   }
 
@@ -56,6 +57,17 @@ struct scan_job_t : tile_engine_t<T, T> {
   }
 
   void on_host() { host::scan<T>(input, 0, count.read(), out, total, init, op); }
+
+ private:
+  /// A function of the index may branch. Pairs of 8-byte items divide a run evenly; narrower items lose more
+  /// by being read as neighbours than they gain.
+  GANTRY_DEVICE decltype(auto) staged_input() {
+    if constexpr (Input::item_bytes == 0 && sizeof(T) == 8) {
+      return neighbours_input_t<Input, /*pack_items=*/2, /*depth=*/3>{input};
+    } else {
+      return (input);
+    }
+  }
 };
 
 }  // namespace gantry::detail

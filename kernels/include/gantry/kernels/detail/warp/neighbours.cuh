@@ -14,8 +14,9 @@ namespace gantry::detail {
 template <class Input>
 inline constexpr bool reads_memory = std::is_pointer_v<decltype(pointer_of(std::declval<Input>()))>;
 
-/// Gives packs of another input's neighbouring items, and reads each item once.
-template <class Input>
+/// Gives packs of another input's neighbouring items, and reads each item once. A tile is loaded from it
+/// `depth` packs of `pack_items` at a time.
+template <class Input, int pack_items = 4, int depth = 4>
 struct neighbours_input_t {
   static constexpr bool packs = false;
 
@@ -38,8 +39,8 @@ struct neighbours_input_t {
 
 template <class Input>
 inline constexpr bool is_by_neighbours = false;
-template <class Input>
-inline constexpr bool is_by_neighbours<neighbours_input_t<Input>> = true;
+template <class Input, int N, int U>
+inline constexpr bool is_by_neighbours<neighbours_input_t<Input, N, U>> = true;
 
 /// `sweep`, for an input that gives one item at a time.
 template <int N, int U, class Input, class Visit>
@@ -48,12 +49,12 @@ GANTRY_DEVICE void sweep_neighbours(Input& input, std::int64_t first, int packs,
   sweep<N, U>(neighbours, first, packs, visit);
 }
 
-/// `tile.load` in the same way, for items of up to 8 bytes. Four neighbours fill vectors.
-template <class T, class Input>
-GANTRY_DEVICE void load_neighbours(warp_tile_t<T>& tile, Input& input, std::int64_t first) {
-  constexpr int N = 4;
+/// `tile.load` in the same way, for items of up to 8 bytes.
+template <class T, class Input, int N, int U>
+GANTRY_DEVICE void load_neighbours(warp_tile_t<T>& tile, neighbours_input_t<Input, N, U>& neighbours,
+                                   std::int64_t first) {
   const int packs = tile.count() / N;
-  sweep_neighbours<N, 4>(input, first, packs, [&](int p, auto item) {
+  sweep<N, U>(neighbours, first, packs, [&](int p, auto item) {
     pack_t<T, N> pack;
 #pragma unroll
     for (int j = 0; j < N; ++j) pack.set(j, detail::convert<T>(item(j)));
@@ -61,7 +62,7 @@ GANTRY_DEVICE void load_neighbours(warp_tile_t<T>& tile, Input& input, std::int6
   });
   T* items = tile.data();
   const int odd = packs * N + lane_id();
-  if (odd < tile.count()) detail::write(items, odd, input(first + odd));
+  if (odd < tile.count()) detail::write(items, odd, neighbours.input(first + odd));
 }
 
 }  // namespace gantry::detail
