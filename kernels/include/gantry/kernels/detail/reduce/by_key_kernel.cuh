@@ -167,11 +167,13 @@ struct reduce_by_key_job_t : tile_engine_t<runs_t<T>, Key, T> {
     value_pack.load(my_folds + at);
     bool heads[N];
     bool any_head = false;
+    bool all_heads = true;
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       heads[j] =
           (is_first && j == 0 && !previous.present) || !equal_keys_t<Key>{}(*previous, key_pack.get(j));
       any_head |= heads[j];
+      all_heads &= heads[j];
       previous.reset(key_pack.get(j));
     }
     if (is_first) {
@@ -191,10 +193,27 @@ struct reduce_by_key_job_t : tile_engine_t<runs_t<T>, Key, T> {
     if (N > 1 && !is_first && !any_head) {  // Long runs skip the instructions that list a head.
 #pragma unroll
       for (int j = 0; j < N; ++j) take(j, false);
+    } else if (N > 1 && !is_first && all_heads && list.next_key == my_keys + at) {
+      take_distinct(list, value_pack);
     } else {
 #pragma unroll
       for (int j = 0; j < N; ++j) take(j, heads[j]);
     }
+  }
+
+  /// While every key of a lane is a head, the keys are their own list. The folds are then stored as a pack,
+  /// since lanes that store single items in step share banks.
+  template <int N>
+  GANTRY_DEVICE static void take_distinct(list_t& list, const pack_t<T, N>& value_pack) {
+    pack_t<T, N> folds;
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      folds.set(j, *list.open);
+      list.open.reset(value_pack.get(j));
+    }
+    folds.store(list.next_fold);
+    list.next_key += N;
+    list.next_fold += N;
   }
 
   /// Gives each lane the fold of the warp's items from the last head up to its own end.
