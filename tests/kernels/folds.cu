@@ -71,6 +71,11 @@ struct every_third_t {
   }
 };
 
+struct index_itself_t {
+  static constexpr bool runs_on_host = true;
+  __host__ __device__ int64_t operator()(int64_t i) const { return i; }
+};
+
 struct is_set_t {
   static constexpr bool runs_on_host = true;
   __host__ __device__ bool operator()(uint32_t item) const { return item != 0; }
@@ -224,6 +229,12 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   check_wide_sums(5'001, context);
   const mem_t<uint32_t> out(30'001, context);
   BOOST_TEST(transform_compact(every_third_t{}, 30'001, out.data(), is_set_t{}, context) == 10'001);
+  const mem_t<int64_t> wide(30'001, context);
+  transform_inclusive_scan(index_itself_t{}, 30'001, wide.data(), plus<>{}, context);
+  BOOST_TEST(wide.at(30'000) == 450'015'000);
+  BOOST_TEST(arg_max(wide, context).index == 30'000);
+  gantry::transform(fill(1, 30'001, context), wide, std::negate<>{}, context);
+  BOOST_TEST(wide.at(30'000) == -1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
