@@ -23,7 +23,7 @@ GANTRY_DEVICE void for_each_window(const stretch_t& stretch, int capacity, Visit
 
 /// The ends of a stretch's segments. Lanes hold `rows` of them each until all are used, since many small
 /// reads cost a kernel that mostly writes a quarter of its rate.
-template <class Segments, int rows = 4>
+template <class Segments, int rows>
 class segment_ends_t {
  public:
   GANTRY_DEVICE segment_ends_t(Segments& segments, const stretch_t& stretch)
@@ -33,12 +33,6 @@ class segment_ends_t {
 
   /// The first segment not yet visited.
   GANTRY_DEVICE int next() const { return next_; }
-
-  /// Where one of the stretch's segments ends.
-  GANTRY_DEVICE int read(int segment) const {
-    const std::int64_t end = segments_.offset(stretch_.first_segment + 1 + segment);
-    return clamp_to(max(end, stretch_.first_item) - stretch_.first_item, INT32_MAX);
-  }
 
   /// Lanes call `visit(segment, end - first)` for the next segments that end no later than `first + size`.
   template <class Visit>
@@ -63,6 +57,12 @@ class segment_ends_t {
 
  private:
   static constexpr int held = rows * warp_size;
+
+  /// Where one of the stretch's segments ends.
+  GANTRY_DEVICE int read(int segment) const {
+    const std::int64_t end = segments_.offset(stretch_.first_segment + 1 + segment);
+    return clamp_to(max(end, stretch_.first_item) - stretch_.first_item, INT32_MAX);
+  }
 
   GANTRY_DEVICE void hold() {
     if (next_ >= stretch_.segments) {

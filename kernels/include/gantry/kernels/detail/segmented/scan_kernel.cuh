@@ -7,28 +7,50 @@
 #include <gantry/kernels/detail/grid/tiles.cuh>
 #include <gantry/kernels/detail/host/folds.cuh>
 #include <gantry/kernels/detail/scan/head_flags.cuh>
-#include <gantry/kernels/detail/segmented/ends.cuh>
 #include <gantry/kernels/detail/segmented/head_marks.cuh>
+#include <gantry/kernels/detail/segmented/merge_path.cuh>
 
 namespace gantry::detail {
 
 using warp_marks_t = head_marks_t<warp_size, head_flags_t>;
+
+/// Marks where the `number` segments from `segment` on end, among `count` items from `first` on. Returns
+/// false as soon as one ends beyond them.
+template <class Segments>
+GANTRY_DEVICE bool mark_ends(const warp_marks_t& marks, Segments& segments, std::int64_t segment, int number,
+                             std::int64_t first, int count) {
+  constexpr int rows = 8;  // Of 32 offsets, in each trip to memory.
+  constexpr int step = rows * warp_size;
+  auto starts = segments.from(segment);
+#pragma unroll 1
+  for (int passed = 0; passed < number; passed += step) {
+    // The reads are not behind branches, so all are in flight together. The last may be repeated.
+    std::int64_t ends[rows];
+#pragma unroll
+    for (int row = 0; row < rows; ++row)
+      ends[row] = static_cast<std::int64_t>(starts(min(passed + row * warp_size + lane_id() + 1, number)));
+#pragma unroll
+    for (const std::int64_t end : ends) {
+      const std::uint64_t place = static_cast<std::uint64_t>(end) - first;
+      if (place < static_cast<unsigned>(count)) marks.mark(static_cast<unsigned>(place));
+    }
+    if (__any_sync(all_lanes, ends[rows - 1] >= first + count)) return false;
+    const int ahead = passed + 2 * step;
+    segments.prefetch_offsets(segment + ahead, max(min(number - ahead, 2 * step), 0));
+  }
+  return true;
+}
 
 /// Marks the segments that start among `count` items from `first` on.
 template <class Segments>
 GANTRY_DEVICE void mark_heads(const warp_marks_t& marks, Segments& segments, std::int64_t first, int count) {
   // More ends than any tile has items are mostly empty segments, whose run another search then passes.
   constexpr int batch = 4096;
-  for (std::int64_t item = first, segment = 0;; segment += batch) {
-    segment = segments.template first_reaching<warp_size>(item, segment);
-    // From the item before, so that the ends which the search has left to pass are at 0.
-    const stretch_t stretch{first - 1, segment, count, clamp_to(segments.count() - segment, batch)};
-    segment_ends_t ends(segments, stretch);
-    ends.visit_up_to(0, count, [&](int /*segment*/, int end) {
-      if (end > 0) marks.mark(end - 1);
-    });
-    if (ends.next() < batch) return;
-    item = first + ends.read(batch - 1);
+  for (std::int64_t item = first, segment = 0;; item = segments.offset(segment) + 1) {
+    segment = segments.template first_reaching<2 * warp_size>(item, segment);
+    const int number = clamp_to(segments.count() - segment, batch);
+    if (!mark_ends(marks, segments, segment, number, first, count) || number < batch) return;
+    segment += batch;
   }
 }
 
