@@ -1,5 +1,6 @@
 // Compact, the segmented primitives and load balancing, over every shape of segments.
 
+#include <cmath>
 #include <numeric>
 #include <random>
 #include <span>
@@ -23,6 +24,11 @@ offsets_t offsets_of(int segments, auto size_of, int64_t start = 0) {
   return offsets;
 }
 
+/// Long enough for a warp to fold its part of each by itself, with short and empty ones between them.
+offsets_t long_segments(int segments) {
+  return offsets_of(segments, [](int s) { return s % 7 < 3 ? s % 7 / 2 * s % 19 : s * 977 % 4'001; }, 5);
+}
+
 std::vector<offsets_t> shapes() {
   std::mt19937 random(6);
   const auto power_law = [&](int /*s*/) { return random() % (1U << random() % 14); };
@@ -37,6 +43,7 @@ std::vector<offsets_t> shapes() {
       offsets_of(500, power_law),
       offsets_of(3'000, [](int s) { return s % 1'000 == 7 ? 200'003 : s % 3 * 64; }),
       offsets_of(90, power_law, 1001),
+      long_segments(400),
       offsets_of(2'000'000, [](int s) { return s % 999'999 == 1 ? 7001 : 0; }),
       offsets_of(60'000, [](int s) { return s % 200 == 0 ? 2 : 0; }),
   };
@@ -252,6 +259,29 @@ BOOST_AUTO_TEST_CASE(reduce_and_scan_keep_order_in_every_shape) {
   on_each_shape(check_segmented<uint8_t, int64_t, plus<>>);
 }
 
+BOOST_AUTO_TEST_CASE(long_sums_do_not_depend_on_where_the_items_lie, *gpu_only()) {
+  standard_context_t context({.max_sms = 3});
+  const offsets_t bounds = long_segments(400);
+  const auto offsets = to_mem(bounds, context);
+  const int64_t count = bounds.back();
+  std::vector<float> items;
+  for (const uint32_t bits : random_items<uint32_t>(count, 1)) items.push_back(static_cast<float>(bits));
+  const auto in = to_mem(items, context);
+  const mem_t<float> moved(count + 3, context);
+  const mem_t<float> out(400, context);
+  const auto sums = [&](int skew) {
+    copy(moved.data() + skew, in.data(), count, context);
+    segmented_reduce(moved.data() + skew, count, offsets.data(), 400, out.data(), 0.0F, plus<>{}, context);
+    return from_mem(out);
+  };
+  const std::vector<float> aligned = sums(0);
+  for (int s = 0; s < 400; ++s) {
+    const double exact = std::accumulate(items.begin() + bounds[s], items.begin() + bounds[s + 1], 0.0);
+    BOOST_TEST(std::abs(aligned[s] - exact) <= exact * 1e-5);
+  }
+  for (const int skew : {1, 2, 3}) BOOST_TEST(first_difference(sums(skew), aligned) == -1);
+}
+
 BOOST_AUTO_TEST_CASE(a_fixed_length_stands_for_its_offsets) {
   const auto on = [](context_t& context) {
     for (const int length : {0, 1, 2, 3, 4, 8, 16, 31, 32, 33, 100, 256, 1'023, 6'144, 6'145, 50'001}) {
@@ -369,7 +399,7 @@ BOOST_AUTO_TEST_CASE(intervals_expand_and_move) {
 }
 
 BOOST_AUTO_TEST_CASE(bad_offsets_are_named_and_do_no_harm) {
-  for_each_context([](context_t& context) {
+  const auto on = [](context_t& context) {
     constexpr int count = 200'000;
     const auto named = [&](const offsets_t& bad, const char* text) {
       const auto offsets = to_mem(bad, context);
@@ -406,7 +436,11 @@ BOOST_AUTO_TEST_CASE(bad_offsets_are_named_and_do_no_harm) {
       owners.check_guards(count);
       BOOST_TEST(reduce(owners.data(), count, 0, cuda::maximum<>{}, context) < segments);
     }
-  });
+  };
+  for_each_context(on);
+  if (!on_gpu()) return;
+  standard_context_t narrow({.max_sms = 3});  // Whose shares are long enough to go in pieces.
+  on(narrow);
 }
 
 BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
@@ -420,6 +454,11 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   check_segmented<affine_t<uint32_t>, int, times_t>(uneven, context);
   check_segmented<uint8_t, int64_t, plus<>>(uneven, context);
   check_load_balancing(uneven, context);
+  standard_context_t narrow({.max_sms = 3});
+  for (const offsets_t& pieces : {long_segments(100), offsets_t{0, 9, 200'000}}) {
+    check_segmented<affine_t<uint32_t>, int, times_t>(pieces, narrow);
+    check_segmented<uint8_t, int64_t, plus<>>(pieces, narrow);
+  }
   check_index_compact(context);
   const auto bytes = fill<uint8_t>(1, 50'000, context);
   BOOST_TEST(compact(bytes.data() + 1, 49'999, bytes.data() + 1, first_byte_below_t{2}, context) == 49'999);

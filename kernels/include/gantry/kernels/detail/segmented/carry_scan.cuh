@@ -3,10 +3,20 @@
 // A segmented scan of one carry for each thread of a block. The cuts go by ballot, so only items are
 // shuffled.
 
+#include <cstdint>
+
 #include <gantry/kernels/detail/scan/head_flags.cuh>
 #include <gantry/kernels/detail/warp/collectives.cuh>
 
 namespace gantry::detail {
+
+/// What a part of a merge path leaves to be completed.
+template <class T>
+struct edges_t {
+  std::int64_t first_segment;
+  partial_t<T> opening;  ///< The fold of that segment's items in the part, if it ends there.
+  carry_t<T> carry;
+};
 
 /// Turns each lane's item into the fold since the last lane that is `cut` or has none. Returns whether that
 /// fold goes on from before the warp.

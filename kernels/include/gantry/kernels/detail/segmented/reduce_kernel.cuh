@@ -7,6 +7,7 @@
 
 #include <gantry/kernels/detail/grid/launch.cuh>
 #include <gantry/kernels/detail/host/folds.cuh>
+#include <gantry/kernels/detail/segmented/piece_fold.cuh>
 #include <gantry/kernels/detail/segmented/rows_kernel.cuh>
 #include <gantry/kernels/detail/segmented/shares.cuh>
 #include <gantry/kernels/detail/segmented/stretch_fold.cuh>
@@ -15,20 +16,13 @@
 
 namespace gantry::detail {
 
-/// What a share of the merge path leaves to be completed.
-template <class T>
-struct edges_t {
-  std::int64_t first_segment;
-  partial_t<T> opening;  ///< The fold of that segment's items in the share, if it ends there.
-  carry_t<T> carry;
-};
-
 template <class T, class Input, class Offsets, class Out, class Op>
 struct segmented_reduce_job_t {
   static constexpr bool runs_on_host =
       host_can_fold<Input, T, Op>() && Offsets::on_host && host_can_write<Out, T>;
   static constexpr int most_threads = tuning::window_threads(sizeof(T));
   static constexpr int fewest_blocks = sizeof(T) <= vector_bytes ? 2 : 1;
+  static constexpr bool has_pieces = reads_memory<Input> && sizeof(T) <= tuning::widest_in_pieces;
 
   Input input;
   count_t count;
@@ -38,7 +32,7 @@ struct segmented_reduce_job_t {
   Op op;
   slots_t<edges_t<T>> slots{};
   shares_t shares{};
-  int window_items = 0;
+  int window_run = 0;  ///< Items for each thread.
 
   GANTRY_DEVICE void run() {
     if constexpr (check_fold<Input, T, Op, Out>()) fold_shares();
@@ -55,10 +49,15 @@ struct segmented_reduce_job_t {
     const kernel_t kernel = kernel_for<segmented_reduce_job_t>(context);
     const std::int64_t work = work_of(count.bound(), segmentation.segments.bound());
     const shape_t shape = tuning::segmented_reduce(kernel, work, sizeof(T), reads_memory<Input>);
-    window_items = shape.tile_items();
+    window_run = shape.run;
     shares.count = std::max<std::int64_t>(shape.blocks, ceil_div(work, stretch_t::most_work / 2));
     shares.divide(segmentation.segments.bound());
     shares.slack = tuned<tuning::segmented_t>.slack_bytes / sizeof(T);
+    if constexpr (has_pieces) {
+      using pieces_t = typename in_pieces_t::tuning_t;
+      if (pieces_t::suits(count.bound() / shares.count, segmentation.segments.bound() / shares.count))
+        shares.slack = pieces_t::slack();
+    }
     slots.spread(shares.count);
     launch_meeting(kernel, shape, *this, shares.count, context);
   }
@@ -75,6 +74,8 @@ struct segmented_reduce_job_t {
   }
 
  private:
+  using in_pieces_t = piece_fold_t<T, most_threads, Input, Op>;
+
   GANTRY_DEVICE void fold_shares() {
     const std::int64_t items = count.read();
     std::int64_t number = segmentation.segments.bound();
@@ -99,7 +100,7 @@ struct segmented_reduce_job_t {
           opening.reset(*fold);
         }
       };
-      const partial_t<T> open = block.fold(input, segments, stretch, window_items, op, take);
+      const partial_t<T> open = fold(block, segments, stretch, take);
       if (whole.present) return;
       if (threadIdx.x == 0) {
         slots.post(share, {stretch.first_segment, opening, {open, stretch.segments > 0}}, ticket.epoch);
@@ -110,6 +111,17 @@ struct segmented_reduce_job_t {
       block.prepare();
     }
     if (ticket.number + 1 == gridDim.x) complete(ticket.epoch);
+  }
+
+  /// Each stretch chooses for itself, so short segments in one place do not slow long ones in another.
+  template <class Segments, class Finish>
+  GANTRY_DEVICE partial_t<T> fold(const stretch_fold_t<T, most_threads>& block, Segments& segments,
+                                  const stretch_t& stretch, Finish take) {
+    if constexpr (has_pieces) {
+      if (in_pieces_t::tuning_t::suits(stretch.items, stretch.segments)) [[unlikely]]
+        return in_pieces_t(input, op, window_run).fold(segments, stretch, take);
+    }
+    return block.fold(input, segments, stretch, window_run * static_cast<int>(blockDim.x), op, take);
   }
 
   GANTRY_DEVICE void finish(std::int64_t segment, const partial_t<T>& fold) {

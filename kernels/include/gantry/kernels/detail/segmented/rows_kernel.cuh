@@ -10,16 +10,14 @@
 #include <gantry/kernels/detail/grid/launch.cuh>
 #include <gantry/kernels/detail/segmented/merge_path.cuh>
 #include <gantry/kernels/detail/segmented/tuning.hpp>
-#include <gantry/kernels/detail/warp/warp_tile.cuh>
+#include <gantry/kernels/detail/segmented/window.cuh>
 
 namespace gantry::detail {
 
 /// `Init` is `T`, or `no_init_t` where no row is empty.
 template <class T, class Init, class Input, class Out, class Op>
 struct reduce_rows_job_t {
-  using item_t = std::conditional_t<Input::item_bytes == 0, T, typename Input::item_t>;
-  /// Items wait in shared memory in the narrower of their two forms.
-  using staged_t = std::conditional_t<(sizeof(item_t) < sizeof(T)), item_t, T>;
+  using staged_t = staged_as_t<T, Input>;
   static constexpr int most_threads = tuning::block_threads(sizeof(T));
   static constexpr int fewest_blocks = 0;
 
@@ -80,7 +78,7 @@ struct reduce_rows_job_t {
       const int first = row * length + skipped;
       const int left = min(length - skipped, tile.count() - first);
       raw_t<T> fold;
-      if (left > 0) fold.set(fold_part(tile, first, min(left, layout.part)));
+      if (left > 0) fold.set(fold_run<T>(tile, first, min(left, layout.part), op));
 #pragma unroll 1
       for (int distance = 1; distance < lanes; distance *= 2) {
         const T next = detail::shuffle(fold.value, lane_id() + distance);
@@ -93,14 +91,6 @@ struct reduce_rows_job_t {
         detail::write(out, first_row + row, fold.value);
       }
     }
-  }
-
-  GANTRY_DEVICE T fold_part(const warp_tile_t<staged_t>& tile, int first, int size) {
-    raw_t<T> fold(detail::convert<T>(tile[first]));
-    GANTRY_PRAGMA(unroll sizeof(T) <= 16 ? 4 : 1)
-    for (int i = 1; i < size; ++i)
-      fold.set(detail::combine(op, fold.value, detail::convert<T>(tile[first + i])));
-    return fold.value;
   }
 };
 

@@ -16,7 +16,8 @@ struct segmented_t {
   int function_run = 6;
   int small_block_work = 4096;  ///< With no more for each SM, blocks are half the size.
   int least_share_bytes = 4096;
-  int slack_bytes = 64 * 1024;  ///< A block folds this much in the time that a merge path costs.
+  int slack_bytes = 64 * 1024;          ///< A block folds this much in the time that a merge path costs.
+  int pieces_slack_bytes = 256 * 1024;  ///< The same where it folds in pieces, and reads this much.
   /// Up to this many items for each SM, each has a thread that searches for its segment.
   int searched_items = 1024;
   /// Items and ends differ in cost, so short stretches in several waves are the most even.
@@ -49,6 +50,35 @@ __host__ __device__ constexpr int window_depth(int item_bytes, int load_items) {
 /// Its head flags, and one more, fill a word.
 inline constexpr int most_window_run = 31;
 
+/// For wider folds, a second way to fold is not worth its registers and its time to compile.
+inline constexpr int widest_in_pieces = 64;
+
+/// When a stretch goes to warps in pieces, and how. These are constants, so that a kernel reads no further
+/// parameters before it starts on a stretch.
+template <int item_bytes, int fold_bytes>
+struct pieces_t {
+  /// Of the segments, on average. A warp waits for memory once for each.
+  static constexpr int least_length = std::min(512, 4096 / fold_bytes);
+  /// A segment's end takes a warp as long as this many items.
+  static constexpr int end_cost = 2048 / item_bytes;
+  /// A short stretch is quicker in one window, which takes one trip to memory.
+  static constexpr int least_items = 40 * 1024 / std::max(fold_bytes, 4);
+  /// So is a very long one in many, unless its items are too narrow for windows to keep up with memory. Then
+  /// the limit only keeps places on the merge path to 32 bits.
+  static constexpr int most_items =
+      item_bytes >= 4 ? 512 * 1024 / item_bytes : (1 << 30) / (2 + end_cost / least_length);
+  /// Where the order is free: a lane's loads in flight, which for narrow items take many registers to unpack,
+  /// and its items in a tile.
+  static constexpr int depth = item_bytes >= 4 ? 4 : 2;
+  static constexpr int unordered_run = 1024;
+
+  __host__ __device__ static constexpr bool suits(std::int64_t items, std::int64_t segments) {
+    return items >= least_items && items <= most_items && segments * least_length <= items;
+  }
+  /// Bytes take longer than their size says.
+  static int slack() { return tuned<segmented_t>.pieces_slack_bytes / std::max(item_bytes, 2); }
+};
+
 /// One wave of blocks whose threads are a power of two.
 inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int item_bytes,
                                 bool from_pointer) {
@@ -59,7 +89,9 @@ inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int i
       fit_threads(kernel, work > std::int64_t{sms} * tuning.small_block_work ? most : most / 2,
                   item_bytes + tile_slack / 32);
   shape_t shape{.threads = static_cast<int>(std::bit_floor<unsigned>(fitting))};
-  const auto room = static_cast<int>(kernel.max_shared_bytes() - tile_slack) / shape.threads;
+  // Items in memory may go to a window for each warp.
+  const int slack = tile_slack * (from_pointer ? shape.threads / 32 : 1);
+  const auto room = static_cast<int>(kernel.max_shared_bytes() - slack) / shape.threads;
   shape.run = std::clamp(std::min(tuning.most_run_bytes, room) / item_bytes, 1, most_window_run);
   const bool fills_card = work > std::int64_t{sms} * shape.tile_items();
   if (fills_card) {
@@ -68,7 +100,7 @@ inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int i
     shape.run =
         std::clamp(std::min(half, from_pointer ? tuning.pointer_run : tuning.function_run), 1, shape.run);
   }
-  shape.shared_bytes = std::size_t{1} * shape.tile_items() * item_bytes + tile_slack;
+  shape.shared_bytes = std::size_t{1} * shape.tile_items() * item_bytes + slack;
   const int wave = shape.resident_blocks(kernel);
   const std::int64_t shares = ceil_div(work, std::max(tuning.least_share_bytes / item_bytes, 1));
   shape.blocks = fills_card ? wave : static_cast<int>(clamp(shares, 1, std::min(sms, wave)));

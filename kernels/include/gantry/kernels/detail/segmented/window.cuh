@@ -1,7 +1,8 @@
 #pragma once
 
-// A block's window on its input: neighbouring items in one array in shared memory. Items in memory lie there
-// as they do in their cache lines, so whole vectors are copied wherever the window starts, and never shifted.
+// A block's or a warp's window on its input: neighbouring items in one array in shared memory. Items in
+// memory lie there as they do in their cache lines, so whole vectors are copied wherever the window starts,
+// and never shifted.
 
 #include <cstdint>
 #include <type_traits>
@@ -18,14 +19,30 @@ GANTRY_DEVICE Integer per_thread(Integer count) {
   return (count + threads - 1) >> (31 - __clz(threads));
 }
 
-template <class T>
+/// Items wait in shared memory in the narrower of their two forms.
+template <class T, class Input,
+          class Item = std::conditional_t<Input::item_bytes == 0, T, typename Input::item_t>>
+using staged_as_t = std::conditional_t<(sizeof(Item) < sizeof(T)), Item, T>;
+
+/// The fold of one or more staged items.
+template <class T, class Staged, class Op>
+GANTRY_DEVICE T fold_run(const Staged& items, int first, int size, Op& op) {
+  raw_t<T> fold(detail::convert<T>(items[first]));
+  GANTRY_PRAGMA(unroll sizeof(T) <= 16 ? 4 : 1)
+  for (int i = 1; i < size; ++i)
+    fold.set(detail::combine(op, fold.value, detail::convert<T>(items[first + i])));
+  return fold.value;
+}
+
+/// The whole block makes each call, or with `of_warp` the whole warp. `room` has `tile_slack` to spare.
+template <class T, bool of_warp = false>
 class window_t {
  public:
-  GANTRY_DEVICE explicit window_t(int size)
-      : bytes_(dynamic_shared()), size_(size), rows_(per_thread(size)) {}
+  GANTRY_DEVICE explicit window_t(int size, char* room = dynamic_shared())
+      : bytes_(room), size_(size), rows_(of_warp ? (size + warp_size - 1) / warp_size : per_thread(size)) {}
 
   /// Each thread works on a run of neighbours. Its length is odd, so that lanes hit different banks.
-  GANTRY_DEVICE int my_first() const { return static_cast<int>(threadIdx.x) * (rows_ | 1); }
+  GANTRY_DEVICE int my_first() const { return thread() * (rows_ | 1); }
   GANTRY_DEVICE int mine() const { return max(min(size_ - my_first(), rows_ | 1), 0); }
 
   /// The items are there after `await` and a barrier.
@@ -36,7 +53,7 @@ class window_t {
         return copy(reinterpret_cast<const char*>(input.items + first), size_ * item_bytes);
     }
     constexpr int depth = tuning::window_depth(item_bytes, sweep_shape_t<Input, T*>::pack_items);
-    const int skipped = warp_id() * warp_size * rows_;
+    const int skipped = warp() * warp_size * rows_;
     map<store_t::shared, depth>(input, first + skipped, max(min(size_ - skipped, warp_size * rows_), 0),
                                 reinterpret_cast<T*>(bytes_) + skipped);
   }
@@ -59,16 +76,19 @@ class window_t {
   using item_t = pack_t<T>;
   static constexpr int item_bytes = sizeof(T);
 
+  GANTRY_DEVICE static int thread() { return of_warp ? lane_id() : static_cast<int>(threadIdx.x); }
+  GANTRY_DEVICE static int warp() { return of_warp ? 0 : warp_id(); }
+
   /// No byte outside the range is read.
   GANTRY_DEVICE void copy(const char* from, int bytes) {
     const int skew = misalignment(from, line_bytes);
     bytes_ += skew;
-    const int step = static_cast<int>(blockDim.x) * vector_bytes;
-    int at = static_cast<int>(threadIdx.x) * vector_bytes - skew;
+    const int step = (of_warp ? warp_size : static_cast<int>(blockDim.x)) * vector_bytes;
+    int at = thread() * vector_bytes - skew;
     if (at < 0) at += step;
 #pragma unroll 1
     for (; at + vector_bytes <= bytes; at += step) copy_async(bytes_ + at, from + static_cast<unsigned>(at));
-    if (warp_id() > 0) return;
+    if (warp() > 0) return;
     // One lane for each byte before the first vector and after the last.
     const int head = min(bytes, -skew & (vector_bytes - 1));
     const int edge = lane_id() < head ? lane_id() : lane_id() + ((bytes - head) & -vector_bytes);
