@@ -222,8 +222,10 @@ const registrar_t cases([] {
         {"search/zipf-f64", skewed_search},
         {"arg_max/f32", largest_float},
         {"segmented_reduce/i64/300", ragged_reduce<int64_t, int64_t, 300>},
+        {"segmented_reduce/i64/1000", ragged_reduce<int64_t, int64_t, 1'000>},
         {"segmented_reduce/i64/5000", ragged_reduce<int64_t, int64_t, 5'000>},
         {"segmented_reduce/u8-i32/3000", ragged_reduce<uint8_t, int, 3'000>},
+        {"segmented_reduce/24B/1000", ragged_reduce<words_t<6>, words_t<6>, 1'000, user_op_t>},
         {"segmented_reduce/24B/3000", ragged_reduce<words_t<6>, words_t<6>, 3'000, user_op_t>}}) {
     for (const int megabytes : {2, 11, 47}) {
       add_case(name_of("assorted/", name, "/", megabytes, "MB"),
