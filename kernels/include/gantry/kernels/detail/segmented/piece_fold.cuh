@@ -94,6 +94,7 @@ class piece_fold_t {
   /// The fold of `count` items, in every lane.
   GANTRY_DEVICE partial_t<T> fold_items(std::int64_t first, int count) const {
     // Out of order, tiles need no room, and only keep the rounding error of a long sum small.
+    // NOLINTNEXTLINE(*-sizeof-expression): the two may be one type.
     constexpr int staged_in_fold = sizeof(T) / sizeof(staged_t);
     const int tile_items = warp_size * (unordered ? tuning_t::unordered_run : run_ * staged_in_fold);
     partial_t<T> total;
