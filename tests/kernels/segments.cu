@@ -259,6 +259,11 @@ BOOST_AUTO_TEST_CASE(reduce_and_scan_keep_order_in_every_shape) {
   on_each_shape(check_segmented<uint8_t, int64_t, plus<>>);
 }
 
+BOOST_AUTO_TEST_CASE(long_segments_need_little_shared_memory, *gpu_only()) {
+  cramped_context_t context(64, 3'584);
+  check_segmented<affine_t<uint32_t>, int, times_t>(long_segments(400), context);
+}
+
 BOOST_AUTO_TEST_CASE(long_sums_do_not_depend_on_where_the_items_lie, *gpu_only()) {
   standard_context_t context({.max_sms = 3});
   const offsets_t bounds = long_segments(400);

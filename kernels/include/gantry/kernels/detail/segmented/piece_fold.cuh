@@ -12,7 +12,7 @@
 namespace gantry::detail {
 
 /// `Input` is a pointer. It has the block's dynamic shared memory: `run` `T`s for each thread, and a tile's
-/// slack for each warp.
+/// slack and an `edges_t` for each warp.
 template <class T, int most_threads, class Input, class Op>
 class piece_fold_t {
  public:
@@ -37,7 +37,8 @@ class piece_fold_t {
     const auto first_segment = static_cast<int>(partition_point<warp_size>(
         0, stretch.segments, [&](int segment) { return end_of(segment) + segment * end_cost < start; }));
 
-    piece_t* const pieces = block_shared<piece_t[most_warps]>();
+    piece_t* const pieces =
+        reinterpret_cast<piece_t*>(dynamic_shared() + block_warps() * warp_room_bytes(run_, sizeof(T)));
     piece_t* const mine = pieces + warp_id();
     int first = max(start - first_segment * end_cost, first_segment > 0 ? end_of(first_segment - 1) : 0);
 #pragma unroll 1

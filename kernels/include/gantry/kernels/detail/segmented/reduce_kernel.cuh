@@ -48,7 +48,8 @@ struct segmented_reduce_job_t {
     }
     const kernel_t kernel = kernel_for<segmented_reduce_job_t>(context);
     const std::int64_t work = work_of(count.bound(), segmentation.segments.bound());
-    const shape_t shape = tuning::segmented_reduce(kernel, work, sizeof(T), reads_memory<Input>);
+    const shape_t shape = tuning::segmented_reduce(kernel, work, sizeof(T), reads_memory<Input>,
+                                                   has_pieces ? sizeof(edges_t<T>) : 0);
     window_run = shape.run;
     shares.count = std::max<std::int64_t>(shape.blocks, ceil_div(work, stretch_t::most_work / 2));
     shares.divide(segmentation.segments.bound());

@@ -79,18 +79,18 @@ struct pieces_t {
   static int slack() { return tuned<segmented_t>.pieces_slack_bytes / std::max(item_bytes, 2); }
 };
 
-/// One wave of blocks whose threads are a power of two.
-inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int item_bytes,
-                                bool from_pointer) {
+/// One wave of blocks whose threads are a power of two. Where a stretch may go in pieces, each warp has a
+/// window and `piece_bytes` of its own.
+inline shape_t segmented_reduce(const kernel_t& kernel, std::int64_t work, int item_bytes, bool from_pointer,
+                                int piece_bytes) {
   const segmented_t& tuning = tuned<segmented_t>;
   const int sms = kernel.limits().sms;
   const int most = 2 * block_threads(1);
   const int fitting =
       fit_threads(kernel, work > std::int64_t{sms} * tuning.small_block_work ? most : most / 2,
-                  item_bytes + tile_slack / 32);
+                  item_bytes + ceil_div(tile_slack + piece_bytes, 32));
   shape_t shape{.threads = static_cast<int>(std::bit_floor<unsigned>(fitting))};
-  // Items in memory may go to a window for each warp.
-  const int slack = tile_slack * (from_pointer ? shape.threads / 32 : 1);
+  const int slack = (tile_slack + piece_bytes) * (piece_bytes > 0 ? shape.threads / 32 : 1);
   const auto room = static_cast<int>(kernel.max_shared_bytes() - slack) / shape.threads;
   shape.run = std::clamp(std::min(tuning.most_run_bytes, room) / item_bytes, 1, most_window_run);
   const bool fills_card = work > std::int64_t{sms} * shape.tile_items();
