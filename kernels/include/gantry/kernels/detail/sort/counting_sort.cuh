@@ -37,7 +37,7 @@ struct place_by_counting_job_t {
     const bool draws = in_place && threadIdx.x == 0;
     const draw_t drawn = draws ? slots.draw(blockIdx.x, gridDim.x) : 0;
     const auto rows = static_cast<int>(count.read());
-    load_ranks(rows);
+    if (static_cast<int>(blockIdx.x) * warp_size < rows) load_ranks(rows);
     if (draws) ticket = slots.ticket_of(drawn, gridDim.x);
     for (int first = blockIdx.x * warp_size; first < rows; first += gridDim.x * warp_size) {
       const int row = first + lane_id();
