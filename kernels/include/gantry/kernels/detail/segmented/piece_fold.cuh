@@ -37,7 +37,7 @@ class piece_fold_t {
     const auto first_segment = static_cast<int>(partition_point<warp_size>(
         0, stretch.segments, [&](int segment) { return end_of(segment) + segment * end_cost < start; }));
 
-    piece_t* const pieces =
+    auto* const pieces =
         reinterpret_cast<piece_t*>(dynamic_shared() + block_warps() * warp_room_bytes(run_, sizeof(T)));
     piece_t* const mine = pieces + warp_id();
     int first = max(start - first_segment * end_cost, first_segment > 0 ? end_of(first_segment - 1) : 0);
