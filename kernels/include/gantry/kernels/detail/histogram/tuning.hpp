@@ -11,8 +11,8 @@ namespace gantry::detail::tuning {
 inline constexpr int histogram_threads = 1024;
 
 struct histogram_t {
-  int fewest_threads =
-      256;  ///< Blocks grow before an SM gets two, as each adds all its tallies to the output.
+  /// Blocks grow before an SM gets two, as each adds all its tallies to the output.
+  int fewest_threads = 256;
   int most_tallies = 16'384;  ///< In a block, where it keeps several copies of each.
   int most_slots = 12'288;    ///< For crowded bins, where not every bin has a tally.
   int samples_per_slot = 2;

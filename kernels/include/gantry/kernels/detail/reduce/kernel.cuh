@@ -32,9 +32,7 @@ using reduce_grid_t = grid_fold_t<
 template <class T, class Input, class Out, class Op>
 struct reduce_job_t : reduce_arguments_t<reduce_grid_t<T, Input, Op>, T, Input, Out, Op> {
   using reduce_job_t::reduce_arguments_t::input, reduce_job_t::reduce_arguments_t::op;
-  using item_t = std::conditional_t<Input::item_bytes == 0, T, typename Input::item_t>;
-  /// Items wait in shared memory in the narrower of their two forms.
-  using staged_t = std::conditional_t<(sizeof(item_t) < sizeof(T)), item_t, T>;
+  using staged_t = staged_as_t<T, Input>;
   using access_t = sweep_shape_t<Input, std::conditional_t<Input::item_bytes == 0, T*, void>>;
   static constexpr bool unordered = folds_unordered<T, Op>;
   static constexpr bool by_index = Input::item_bytes == 0;

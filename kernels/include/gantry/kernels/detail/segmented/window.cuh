@@ -19,11 +19,6 @@ GANTRY_DEVICE Integer per_thread(Integer count) {
   return (count + threads - 1) >> (31 - __clz(threads));
 }
 
-/// Items wait in shared memory in the narrower of their two forms.
-template <class T, class Input,
-          class Item = std::conditional_t<Input::item_bytes == 0, T, typename Input::item_t>>
-using staged_as_t = std::conditional_t<(sizeof(Item) < sizeof(T)), Item, T>;
-
 /// The fold of one or more staged items.
 template <class T, class Staged, class Op>
 GANTRY_DEVICE T fold_run(const Staged& items, int first, int size, Op& op) {

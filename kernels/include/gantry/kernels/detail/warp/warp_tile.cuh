@@ -20,6 +20,11 @@ GANTRY_DEVICE char* dynamic_shared() {
   return reinterpret_cast<char*>(gantry_dynamic_shared);
 }
 
+/// Items wait in shared memory in the narrower of their two forms.
+template <class T, class Input,
+          class Item = std::conditional_t<Input::item_bytes == 0, T, typename Input::item_t>>
+using staged_as_t = std::conditional_t<(sizeof(Item) < sizeof(T)), Item, T>;
+
 /// The shared memory that a warp needs for runs of `run` items of `item_bytes`, which are in `arrays` parts.
 GANTRY_DEVICE int warp_room_bytes(int run, int item_bytes, int arrays = 1) {
   return warp_size * run * item_bytes + arrays * tuning::tile_slack;
