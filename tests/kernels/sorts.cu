@@ -233,6 +233,35 @@ struct is_misplaced_t {
   }
 };
 
+/// Pairs that are sorted in place, with their count on the device.
+class counted_table_t {
+ public:
+  counted_table_t(int64_t bound, context_t& context)
+      : context_(context), keys_(bound, context), rows_(bound, context), count_(fill(bound, 1, context)) {}
+
+  int64_t bound() const { return keys_.size(); }
+
+  void sort() const {
+    sort_pairs(keys_.data(), rows_.data(), count_at(count_.data(), bound()), keys_.data(), rows_.data(),
+               greater<>{}, context_);
+  }
+
+  /// Writes `count` new rows, and replays a graph of `sort`.
+  bool is_sorted_by(const graph_t& graph, distribution_t distribution, int64_t count) const {
+    const write_key_t table{distribution, count, keys_.data(), rows_.data()};
+    transform(table, count, context_);
+    copy(count_.data(), &count, 1, context_);
+    graph.replay();
+    return transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context_) == 0;
+  }
+
+ private:
+  context_t& context_;
+  mem_t<int64_t> keys_;
+  mem_t<uint32_t> rows_;
+  mem_t<int64_t> count_;
+};
+
 struct hashed_byte_t {
   uint8_t* bytes;
   __device__ void operator()(int64_t i) const { bytes[i] = static_cast<uint8_t>(i * 0x9e3779b1U >> 20); }
@@ -494,52 +523,30 @@ BOOST_AUTO_TEST_CASE(bad_arguments_are_refused) {
 
 BOOST_AUTO_TEST_CASE(a_stale_error_a_stalled_stream_and_a_graph_on_changing_keys, *gpu_only()) {
   caching_context_t context;
-  constexpr int64_t bound = 3'000'000;
-  const mem_t<int64_t> keys(bound, context);
-  const mem_t<uint32_t> rows(bound, context);
-  const auto stored = fill(bound, 1, context);
-  const auto sort = [&] {
-    sort_pairs(keys.data(), rows.data(), count_at(stored.data(), bound), keys.data(), rows.data(),
-               greater<>{}, context);
-  };
+  const counted_table_t table(3'000'000, context);
   BOOST_TEST(cudaSetDevice(-1) != cudaSuccess);
-  sort();
+  table.sort();
   BOOST_TEST(cudaGetLastError() == cudaErrorInvalidDevice);
   {
     const stall_t stall(context.stream());
-    sort();
+    table.sort();
     BOOST_TEST(stall.holding());
   }
-  const graph_t graph = capture(context, sort);
-  int64_t count = bound;
+  const graph_t graph = capture(context, [&] { table.sort(); });
+  int64_t count = table.bound();
   for (const auto& [name, distribution] : bench::distributions) {
-    const write_key_t table{distribution, count, keys.data(), rows.data()};
-    transform(table, count, context);
-    copy(stored.data(), &count, 1, context);
-    graph.replay();
     BOOST_TEST_INFO(name);
-    BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context) == 0);
+    BOOST_TEST(table.is_sorted_by(graph, distribution, count));
     count /= 2;
   }
 }
 
 BOOST_AUTO_TEST_CASE(a_tiny_sort_in_place_is_replayed_on_every_count, *gpu_only()) {
   caching_context_t context;
-  constexpr int64_t bound = 2'000;
-  const mem_t<int64_t> keys(bound, context);
-  const mem_t<uint32_t> rows(bound, context);
-  const auto stored = fill(bound, 1, context);
-  const graph_t graph = capture(context, [&] {
-    sort_pairs(keys.data(), rows.data(), count_at(stored.data(), bound), keys.data(), rows.data(),
-               greater<>{}, context);
-  });
-  for (int64_t count = bound; count >= 0; count -= count > 70 ? 193 : 1) {
-    const write_key_t table{distribution_t::zipf, count, keys.data(), rows.data()};
-    transform(table, count, context);
-    copy(stored.data(), &count, 1, context);
-    graph.replay();
-    BOOST_TEST(transform_reduce(is_misplaced_t{table}, count, 0, cuda::maximum<>{}, context) == 0);
-  }
+  const counted_table_t table(2'000, context);
+  const graph_t graph = capture(context, [&] { table.sort(); });
+  for (int64_t count = table.bound(); count >= 0; count -= count > 70 ? 193 : 1)
+    BOOST_TEST(table.is_sorted_by(graph, distribution_t::zipf, count));
 }
 
 BOOST_AUTO_TEST_CASE(counts_past_32_bits, *gpu_only()) {
