@@ -305,6 +305,32 @@ BOOST_AUTO_TEST_CASE(a_join_notes_fewer_matches_beside_more_right_rows, *gpu_onl
     check_join(sorted_keys(3'000, 500, 1), sorted_keys(2'000, 500, 2), context, bound);
 }
 
+BOOST_AUTO_TEST_CASE(a_join_to_an_unsorted_side_writes_every_match_that_it_counts) {
+  constexpr int rows = 300;
+  constexpr int capacity = rows * rows;
+  const auto is_in_range = [](const match_t& match) {
+    return std::min(match.left, match.right) >= 0 && std::max(match.left, match.right) < rows;
+  };
+  for_each_context([&](context_t& context) {
+    const auto count = fill(rows, 1, context);
+    const mem_t<int64_t> matched(1, context);
+    const mem_t<std::uint8_t> keys(1 << 30, context);
+    for (int seed = 0; seed < 20; ++seed) {
+      auto items = random_items<std::uint8_t>(rows, seed);
+      for (std::uint8_t& item : items) item %= 5;
+      copy(keys.data(), items.data(), rows, context);
+      // These leave a row's count 23, 3, 2 and 30 bits.
+      for (const int bound : {rows, 1 << 28, 1 << 29, 1 << 30}) {
+        BOOST_TEST_INFO_SCOPE("seed " << seed << ", bound " << bound);
+        const auto out = fill(match_t{-1, -1}, capacity, context);
+        inner_join(keys.data(), rows, keys.data(), count_at(count.data(), bound), out.data(), capacity,
+                   less<>{}, matched.data(), context);
+        BOOST_TEST(std::ranges::count_if(from_mem(out), is_in_range) == matched.at(0));
+      }
+    }
+  });
+}
+
 BOOST_AUTO_TEST_CASE(counts_on_the_device_stop_short_of_their_bounds) {
   for_each_context([](context_t& context) {
     const auto x = to_mem(std::vector{1, 2, 2, 4, 4, 4}, context);

@@ -60,7 +60,8 @@ struct matches_found_t {
   GANTRY_HOST_DEVICE std::int64_t put(std::int64_t row, const Needle& needle, std::int64_t first,
                                       std::int64_t among) {
     std::int64_t count = count_few(needle, first, among);
-    if (count == few) [[unlikely]]
+    // `range_of` counts a full word again. On unsorted keys only the same method gives the same count.
+    if (count >= few || count >= most_noted()) [[unlikely]]
       count = count_matches(needle, first, among);
     const auto noted = static_cast<std::uint32_t>(count < most_noted() ? count : most_noted());
     if (long_words) {
