@@ -264,6 +264,22 @@ BOOST_AUTO_TEST_CASE(long_segments_need_little_shared_memory, *gpu_only()) {
   check_segmented<affine_t<uint32_t>, int, times_t>(long_segments(400), context);
 }
 
+BOOST_AUTO_TEST_CASE(wide_sums_need_only_4_kib_of_shared_memory, *gpu_only()) {
+  const auto check = []<class T>(const T& init) {
+    const offsets_t bounds = long_segments(40);
+    const auto sums = [&](context_t&& context) {
+      const auto in = to_mem(random_items<T>(bounds.back(), 1), context);
+      const auto offsets = to_mem(bounds, context);
+      const mem_t<T> out(40, context);
+      segmented_reduce(in.data(), bounds.back(), offsets.data(), 40, out.data(), init, times_t{}, context);
+      return from_mem(out);
+    };
+    BOOST_TEST(first_difference(sums(cramped_context_t(64, 4'096)), sums(host_context_t())) == -1);
+  };
+  check(wide_t<detail::tuning::widest_in_pieces>{});
+  check(wide_t<64>{});
+}
+
 BOOST_AUTO_TEST_CASE(long_sums_do_not_depend_on_where_the_items_lie, *gpu_only()) {
   standard_context_t context({.max_sms = 3});
   const offsets_t bounds = long_segments(400);

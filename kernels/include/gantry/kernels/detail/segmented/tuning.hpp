@@ -50,8 +50,8 @@ __host__ __device__ constexpr int window_depth(int item_bytes, int load_items) {
 /// Its head flags, and one more, fill a word.
 inline constexpr int most_window_run = 31;
 
-/// For wider folds, a second way to fold is not worth its registers and its time to compile.
-inline constexpr int widest_in_pieces = 64;
+/// For wider folds, a warp's piece may not fit in the 4 KiB of shared memory that a context must allow.
+inline constexpr int widest_in_pieces = 56;
 
 /// When a stretch goes to warps in pieces, and how. These are constants, so that a kernel reads no further
 /// parameters before it starts on a stretch.
