@@ -9,6 +9,11 @@ namespace gantry::detail {
 using address_t = std::uintptr_t;
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+/// Slabs and the heaps' pieces are whole multiples of this. So where all blocks are too, as PyTorch's and
+/// CuPy's are, they are aligned to it.
+inline constexpr std::size_t piece_unit = 512;
+
 /// No machine has this much, so sums and roundings of smaller sizes cannot wrap.
 inline constexpr std::size_t max_block_bytes = std::size_t{1} << 46;
 

@@ -27,8 +27,7 @@ class slab_backing_t final : public backing_t {
     // No block spans two slabs, so slabs are more generous than mapped chunks.
     const std::size_t generous =
         round_up(std::max(size, std::min(reserved() / 8, 64 * mebibyte)), 2 * mebibyte);
-    // Where all blocks are multiples of 512 bytes, so are the slabs, which keeps the upstream's aligned.
-    range_t slab = get(std::clamp(room(growth.ceiling) / 512 * 512, size, generous));
+    range_t slab = get(std::clamp(room(growth.ceiling) / piece_unit * piece_unit, size, generous));
     if (slab.begin == 0 && slab.size > size) slab = get(size);
     if (slab.begin == 0) return;
     build_walls(slab);

@@ -286,11 +286,10 @@ void arena_t::raid_all(const heap_t* spared) {
   });
 }
 
-/// A heap takes more than it needs now, to come back less often. Pieces are whole multiples of 512 bytes, so
-/// where all blocks are too, as PyTorch's and CuPy's are, they are aligned to that.
+/// A heap takes more than it needs now, to come back less often.
 std::size_t arena_t::piece_for(std::size_t size) const {
   const std::size_t heaps = heaps_ != nullptr ? std::max<std::size_t>(heaps_->count(), 1) : 1;
-  const std::size_t share = round_up(max_allowance / heaps, 512);
+  const std::size_t share = round_up(max_allowance / heaps, piece_unit);
   return std::max(size, std::min(backing_->step(), share));
 }
 
