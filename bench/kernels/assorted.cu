@@ -102,6 +102,26 @@ void branching_scan(case_t& c, int floor_bytes) {
       });
 }
 
+struct is_newline_t {
+  const uint8_t* text;
+  __device__ bool operator()(int64_t i) const { return text[i] == '\n'; }
+};
+
+/// Neither the function's result nor the sum shows how little each call reads.
+void count_of_lines(case_t& c, int count) {
+  const auto text = random_mem<uint8_t>(count, shared_context());
+  const is_newline_t is_newline{text.data()};
+  const auto newlines = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), is_newline);
+  compare<int64_t>(
+      c, count, 1,
+      [&](int64_t* out, context_t& on) {
+        transform_reduce(is_newline, count, out, int64_t{0}, plus_t{}, on);
+      },
+      [&](void* scratch, std::size_t& bytes, int64_t* out, cudaStream_t stream) {
+        return cub::DeviceReduce::Reduce(scratch, bytes, newlines, out, count, plus_t{}, int64_t{0}, stream);
+      });
+}
+
 void scan_by_narrow_keys(case_t& c, int floor_bytes) {
   const int count = floor_bytes / 17;
   std::mt19937 random(1);
@@ -213,6 +233,7 @@ const registrar_t cases([] {
   using named_t = std::pair<const char*, void (*)(case_t&, int)>;
   for (const auto& [name, body] :
        {named_t{"transform/u8-i64", widening_transform},
+        {"reduce/newlines", count_of_lines},
         {"scan/i32-i64", widening_scan},
         {"scan/branching", branching_scan},
         {"scan_by_key/u8-i64", scan_by_narrow_keys},
