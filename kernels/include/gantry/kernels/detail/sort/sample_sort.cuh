@@ -4,9 +4,7 @@
 // plan and a partition for each level, and then the leaves.
 
 #include <algorithm>
-
 #include <bit>
-
 #include <cstddef>
 #include <cstdint>
 #include <utility>
