@@ -167,6 +167,37 @@ BOOST_AUTO_TEST_CASE(an_excess_from_captures_does_not_add_up, *host_only()) {
   BOOST_TEST(peak_reserved(pool) <= bound(size) + size);
 }
 
+BOOST_AUTO_TEST_CASE(captures_between_warm_requests_do_not_add_up, *host_only()) {
+  constexpr std::size_t size = 100 * mib;
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const stream_t stream(*this, pool);
+  for (int i = 0; i < 100; ++i) {
+    stream.free(stream.written(size, 1));
+    void* result = nullptr;
+    capture(stream, [&] { result = stream.written(size, 2); });
+    stream.free(result);
+  }
+  BOOST_TEST(peak_reserved(pool) <= bound(size) + size);
+}
+
+BOOST_AUTO_TEST_CASE(a_wait_that_was_given_up_counts_once_its_work_is_done, *host_only()) {
+  constexpr std::size_t size = 100 * mib;
+  pool_t pool({}, device);
+  pool.allow_undeclared_uses();
+  const stream_t busy(*this, pool);
+  void* const block = busy.alloc(mib);
+  simulator->is_stuck = true;
+  for (int i = 0; i < 100; ++i) {
+    write(block, mib, 1, busy);
+    const stream_t stream(*this, pool);
+    stream.free(stream.written(size, 2));
+    device->synchronize(stream);
+    device->synchronize(busy);
+  }
+  BOOST_TEST(peak_reserved(pool) <= bound(size) + size);
+}
+
 BOOST_AUTO_TEST_CASE(a_cache_takes_only_device_memory_with_undeclared_uses) {
   pool_t pool({}, device);
   cudaStream_t const cache = pool_t::cache(7);

@@ -145,6 +145,27 @@ BOOST_AUTO_TEST_CASE(a_recorded_stream_of_another_device_may_be_capturing_at_the
   simulator->destroy_stream(linked->legacy);
 }
 
+BOOST_AUTO_TEST_CASE(a_recorded_stream_of_another_device_may_capture_during_the_free, *host_only()) {
+  const auto linked = std::make_shared<linked_device_t>(*simulator);
+  simulator->neighbours = {linked};
+  for (int round = 0; round < 60; ++round) {
+    // Once a pool has met such a capture, it always waits for every device.
+    framework_pools_t fresh([&](int /*ordinal*/) -> framework_pools_t::parts_t {
+      return {std::make_shared<pool_t>(pool_options_t{}, device), device};
+    });
+    void* const block = fresh.alloc(4 * mib, {0, main}, client_t::c);
+    fresh.record_stream(block, linked->legacy);
+    write(block, mib, 2, linked->legacy);
+    with_capture_during(*this, linked->legacy, round / 5, round % 5 + 1,
+                        [&] { fresh.free(block, client_t::c); });
+    fresh.trim();
+    simulator->synchronize(linked->legacy);
+    BOOST_TEST_REQUIRE(simulator->faults().empty(), "round " << round);
+  }
+  simulator->neighbours.clear();
+  simulator->destroy_stream(linked->legacy);
+}
+
 BOOST_AUTO_TEST_CASE(a_late_wait_may_be_for_another_device, *host_only()) {
   const auto linked = std::make_shared<linked_device_t>(*simulator);
   simulator->neighbours = {linked};
@@ -261,6 +282,21 @@ BOOST_AUTO_TEST_CASE(a_capture_that_ends_during_a_free_gives_the_block_to_no_oth
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_block_of_one_capture_that_another_frees_goes_to_no_other_client, *host_only()) {
+  for (const std::size_t bytes : {std::size_t{4096}, mib}) {
+    std::vector<void*> others{written(3, main, bytes)};
+    void* block = nullptr;
+    capture(main, [&] { block = written(1, main, bytes, client_t::cupy); });
+    write(block, bytes, 2, side);
+    capture(main, [&] { pools.free(block, client_t::cupy); });
+    while (others.size() < 5) others.push_back(written(3, main, bytes));
+    BOOST_TEST(std::ranges::count(others, block) == 0);
+    follow(main, side);
+    for (void* const other : others) free(other);
+    pools.trim();
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_kept_stream_frees_with_no_event, *host_only()) {
   const auto events = [&] {
     free(written(1, side));
@@ -282,6 +318,21 @@ BOOST_AUTO_TEST_CASE(small_blocks_do_not_split_large_ranges, *host_only()) {
   BOOST_TEST(calls_of(*this, [&] { free(written(1, nullptr, 14 * mib)); })["unmap"] == 0);
   for (void* const block : survivors) free(block);
   written(1, nullptr, 16 * mib);  // Their slab comes back in a shortage.
+}
+
+BOOST_AUTO_TEST_CASE(small_blocks_near_the_limit_are_no_shortage, *host_only()) {
+  pools.set_limit(0, no_limit);
+  const auto take = [&](int count, std::size_t bytes) {
+    for (int i = 0; i < count; ++i) pools.alloc(bytes, {0, main}, client_t::cupy);
+  };
+  while (pools.stats(0).live < 512 * mib || pools.spare_bytes(0) > 4 * mib) take(1, mib / 2);
+  pools.set_limit(0, pools.stats(0).reserved + 48 * mib);  // Less than a slab would now be.
+  int shortages = 0;
+  pool->set_shortage_handler([&](auto... /*figures*/) { return ++shortages < 0; });
+  auto calls = calls_of(*this, [&] { take(10'000, 4096); });
+  BOOST_TEST(shortages == 0);
+  BOOST_TEST(calls["drain"] == 0);
+  BOOST_TEST(calls["record_device"] <= 4);
 }
 
 BOOST_AUTO_TEST_CASE(a_slab_that_ends_at_the_bound_keeps_later_blocks_aligned, *host_only()) {

@@ -16,6 +16,7 @@
 namespace gantry::detail {
 
 class annotations_t;
+class core_t;
 
 /// Gets memory for a pool and gives it back, in chunks that go back only whole. It knows nothing of streams:
 /// whatever it is told to give back must be idle.
@@ -81,9 +82,10 @@ class backing_t {
 /// Maps chunks into reserved addresses, so that any two neighbours can merge, and a hole's pages can move.
 std::unique_ptr<backing_t> make_mapped_backing(backend_t& backend, std::size_t limit, std::vector<int> peers);
 
-/// Takes slabs from `upstream`, or from the runtime if that is null. `annotations` may be null.
+/// Takes slabs from `upstream`, or from the runtime if that is null. `below` is its core if it is a pool, and
+/// otherwise null. `annotations` may be null.
 std::unique_ptr<backing_t> make_slab_backing(backend_t& backend, std::size_t limit, memory_space_t space,
-                                             std::shared_ptr<allocator_t> upstream,
+                                             std::shared_ptr<allocator_t> upstream, core_t* below,
                                              annotations_t* annotations);
 
 }  // namespace gantry::detail

@@ -4,6 +4,7 @@
 #include <gantry/context/error.hpp>
 
 #include "backing/backing.hpp"
+#include "order/core.hpp"
 #include "pool/annotations.hpp"
 #include "private_stream.hpp"
 
@@ -13,11 +14,12 @@ namespace {
 class slab_backing_t final : public backing_t {
  public:
   slab_backing_t(backend_t& backend, std::size_t limit, memory_space_t space,
-                 std::shared_ptr<allocator_t> upstream, annotations_t* annotations)
+                 std::shared_ptr<allocator_t> upstream, core_t* below, annotations_t* annotations)
       : backing_t(limit),
         backend_(backend),
         space_(space),
         upstream_(std::move(upstream)),
+        below_(below),
         annotations_(annotations),
         stream_(backend) {}
 
@@ -27,8 +29,7 @@ class slab_backing_t final : public backing_t {
     // No block spans two slabs, so slabs are more generous than mapped chunks.
     const std::size_t generous =
         round_up(std::max(size, std::min(reserved() / 8, 64 * mebibyte)), 2 * mebibyte);
-    range_t slab = get(std::clamp(room(growth.ceiling) / piece_unit * piece_unit, size, generous));
-    if (slab.begin == 0 && slab.size > size) slab = get(size);
+    const range_t slab = get_up_to(std::min(room(growth.ceiling), generous), size);
     if (slab.begin == 0) return;
     build_walls(slab);
     if (annotations_ != nullptr) annotations_->add_slab(slab);
@@ -45,12 +46,26 @@ class slab_backing_t final : public backing_t {
   }
 
  private:
-  range_t get(std::size_t bytes) {
+  /// Only the `least` is worth a shortage in the pool below. That says no to more so cheaply that a slab can
+  /// shrink by halves, and still serve many blocks.
+  range_t get_up_to(std::size_t most, std::size_t least) {
+    for (effort_t effort = effort_t::wait; (most -= most % piece_unit) > least; most /= 2) {
+      const range_t slab = get(most, std::exchange(effort, effort_t::no_wait));
+      if (slab.begin != 0) return slab;
+      if (below_ == nullptr) break;
+    }
+    return get(least, effort_t::all);
+  }
+
+  range_t get(std::size_t bytes, effort_t effort) {
     if (!upstream_) return {address_of(backend_.alloc(bytes, space_)), bytes};
     cudaStream_t const stream = stream_.get();
     void* slab = nullptr;
     try {
-      backend_.run_on_device([&] { slab = upstream_->alloc(bytes, space_, stream); });
+      backend_.run_on_device([&] {
+        slab = below_ != nullptr ? below_->alloc({bytes, space_, stream}, effort)
+                                 : upstream_->alloc(bytes, space_, stream);
+      });
       backend_.synchronize(stream);  // Now any stream may use it.
     } catch (const std::bad_alloc&) {
       return {0, bytes};
@@ -74,6 +89,7 @@ class slab_backing_t final : public backing_t {
   backend_t& backend_;
   memory_space_t space_;
   std::shared_ptr<allocator_t> upstream_;
+  core_t* below_;
   annotations_t* annotations_;
   private_stream_t stream_;
 };
@@ -81,9 +97,9 @@ class slab_backing_t final : public backing_t {
 }  // namespace
 
 std::unique_ptr<backing_t> make_slab_backing(backend_t& backend, std::size_t limit, memory_space_t space,
-                                             std::shared_ptr<allocator_t> upstream,
+                                             std::shared_ptr<allocator_t> upstream, core_t* below,
                                              annotations_t* annotations) {
-  return std::make_unique<slab_backing_t>(backend, limit, space, std::move(upstream), annotations);
+  return std::make_unique<slab_backing_t>(backend, limit, space, std::move(upstream), below, annotations);
 }
 
 }  // namespace gantry::detail

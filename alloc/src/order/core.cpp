@@ -107,13 +107,14 @@ void core_t::trim_all(int device) noexcept {
   }
 }
 
-void* core_t::alloc(const request_t& request) {
+void* core_t::alloc(const request_t& request, effort_t most) {
   lock_t lock(mutex);
   bool trimmed_others = false;
   bool waited_for_graphs = false;
   for (effort_t effort = effort_t::no_wait;;) {
     if (const address_t block = take(request, effort, lock)) return pointer_to(block);
     if (effort != effort_t::all) {
+      if (effort == most) return nullptr;
       effort = effort == effort_t::no_wait ? effort_t::wait : effort_t::all;
       if (effort == effort_t::all) unlocked(&lock, [&] { wind_up(backend->device()); });
       continue;

@@ -42,8 +42,9 @@ class core_t {
   /// Trims every pool and source on `device`, dead ones too. It does nothing if one of them is the caller.
   static void trim_all(int device) noexcept;
 
-  /// The one reclaim loop. Throws `out_of_memory_t` when it has run out of remedies.
-  void* alloc(const request_t& request);
+  /// The one reclaim loop. Throws `out_of_memory_t` when it has run out of remedies. With less than all
+  /// effort it tries none of those, and gives null.
+  void* alloc(const request_t& request, effort_t most = effort_t::all);
   void trim();
   void set_shortage_handler(shortage_handler_t handler);
 

@@ -54,7 +54,7 @@ fence_ptr_t stream_order_t::abandon() {
     const fence_ptr_t& fence = attachment.deferred;
     if (fence && fence->state == state_t::deferred) fence->state = state_t::orphaned;
   }
-  return make_fence(state_t::orphaned, 0);
+  return orphan();
 }
 
 fence_ptr_t stream_order_t::make_fence(state_t state, stream_key_t stream) {
@@ -184,8 +184,7 @@ fences_t stream_order_t::last_use(uses_t uses, cudaStream_t stream) {
   const auto add = [&] {
     // A wait in a capture orders only nodes, so this stream does not follow the earlier work of the block's
     // own.
-    if (add_use(uses, stream) && key_of(stream) != uses.stream)
-      uses.fences.push_back(make_fence(state_t::orphaned, 0));
+    if (add_use(uses, stream) && key_of(stream) != uses.stream) uses.fences.push_back(orphan());
   };
   bool known = attempt(add);
   if (!known) known = attempt(add);
@@ -216,6 +215,9 @@ void stream_order_t::query(fence_t& fence) try {
 } catch (const cuda_error_t& error) {
   if (error.code() != cudaErrorCapturedEvent) throw;
   fence.state = state_t::orphaned;  // A whole capture came and went around the recording.
+  if (!fence.is_foreign) return;
+  fence.serial = ++serial_;  // No wait so far need have covered its device.
+  spans_devices_ = true;
 }
 
 void stream_order_t::wait(const fences_t& fences, lock_t* lock) {

@@ -69,6 +69,8 @@ class stream_order_t {
 
   /// A fence behind the work on `stream` so far, made without a call to CUDA.
   fence_ptr_t defer(cudaStream_t stream);
+  /// A fence behind all work on the device so far.
+  fence_ptr_t orphan() { return make_fence(fence_t::state_t::orphaned, 0); }
   /// A fence behind the work on every stream of every device so far, for memory that `stream` has freed.
   fence_ptr_t undeclared(stream_key_t stream);
   /// Gives it an event, unless a capture is in the way. If this throws, the fence is as good as it was.

@@ -52,10 +52,10 @@ bool timed_drain_t::is_possible() {
   return !watch.sees_capture();
 }
 
-bool timed_drain_t::run() {
+timed_drain_t::outcome_t timed_drain_t::run() {
   // Longer than most programs queue ahead, and short beside the timeouts of those that communicate.
   constexpr std::chrono::seconds patience(1);
-  if (is_stalled()) return false;
+  if (is_stalled()) return outcome_t::unknown;
   std::vector<std::shared_ptr<backend_t>> devices = backend_->other_devices();
   devices.push_back(backend_);
   std::vector<mark_t> marks;
@@ -66,17 +66,17 @@ bool timed_drain_t::run() {
     auto& watch = immortal<capture_watch_t>();
     const std::scoped_lock lock(watch.mutex);
     const auto record = [](const mark_t& mark) { return mark.device->record_device(mark.event.get()); };
-    if (watch.sees_capture() || !std::ranges::all_of(marks, record)) return false;
+    if (watch.sees_capture() || !std::ranges::all_of(marks, record)) return outcome_t::unknown;
   }
   const auto deadline = std::chrono::steady_clock::now() + patience;
   const auto ends_in_time = [&](const mark_t& mark) {
     const auto left = deadline - std::chrono::steady_clock::now();
     return mark.device->wait_for(mark.event.get(), std::chrono::ceil<std::chrono::milliseconds>(left));
   };
-  if (std::ranges::all_of(marks, ends_in_time)) return true;
+  if (std::ranges::all_of(marks, ends_in_time)) return outcome_t::done;
   const std::scoped_lock lock(mutex_);
-  stalled_ = std::move(marks);
-  return false;
+  stalled_.insert(stalled_.end(), marks.begin(), marks.end());  // Another thread may have given up too.
+  return outcome_t::overdue;
 }
 
 }  // namespace gantry::detail

@@ -25,8 +25,13 @@ class timed_drain_t {
 
   /// False beside a capture, and until the work that `run` last gave up on is done.
   bool is_possible();
-  /// Whether the work that was queued at the call is done.
-  bool run();
+  /// Of the work that was queued at a call to `run`.
+  enum class outcome_t {
+    unknown,
+    overdue,  // It is done once `is_possible` is true again.
+    done,
+  };
+  outcome_t run();
 
  private:
   struct mark_t {

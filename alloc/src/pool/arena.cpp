@@ -78,7 +78,10 @@ bool arena_t::free(address_t block, cudaStream_t stream) {
     captures_.at(loose.uses.capture).add(range, {key_of(stream), loose.client}, std::move(*clock));
     capture_bytes_ += range.size;
   } else {
-    quarantine_.add({range}, order_.last_use(std::move(loose.uses), stream), key_of(stream));
+    fences_t fences = order_.last_use(std::move(loose.uses), stream);
+    // What a stream frees goes back to it without a wait, and so to client 0.
+    if (drain_ != nullptr && loose.client != 0 && !is_cache(stream)) fences.push_back(order_.orphan());
+    quarantine_.add({range}, std::move(fences), key_of(stream));
     if (annotations_) attempt([&] { quarantine_.collect(); });  // So that a use after the free is caught.
   }
   return true;

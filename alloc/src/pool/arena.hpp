@@ -114,6 +114,8 @@ class arena_t {
   std::size_t futile_below_ = 0;
   /// How far captures have gone over the bound since the last timed drain, which gives that much back.
   std::size_t overdraft_ = 0;
+  /// The newest fence that a timed drain was given up on, or 0.
+  std::uint64_t overdue_ = 0;
   /// Without heaps it also keeps the loose and quarantined blocks, which so split and merge in constant time.
   placement_t idle_;
 };

@@ -139,11 +139,17 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
   bool has_drained = false;
   std::size_t overdraft = 0;
   if (drain_->is_possible()) {
+    if (overdue_ > 0) {  // Or a loop whose waits all run out of patience would grow in every turn.
+      order_.note_drain(std::exchange(overdue_, 0));
+      quarantine_.collect();
+    }
     overdraft = std::exchange(overdraft_, 0);
     raid_all(nullptr);
     const std::uint64_t start = order_.now();
-    has_drained = unlocked(effort == effort_t::wait ? &lock : nullptr, [&] { return drain_->run(); });
+    const auto outcome = unlocked(effort == effort_t::wait ? &lock : nullptr, [&] { return drain_->run(); });
+    has_drained = outcome == timed_drain_t::outcome_t::done;
     if (has_drained) order_.note_drain(start);
+    if (outcome == timed_drain_t::outcome_t::overdue) overdue_ = std::max(overdue_, start);
   }
   // With no wait, few parcels can have passed, and there may be a queue for every stream that has ever been.
   quarantine_.collect(0, has_drained ? SIZE_MAX : patience);
@@ -157,7 +163,10 @@ address_t arena_t::after_draining(const want_t& wanted, effort_t effort, lock_t&
   backing_->make_room(wanted.size, idle_, ceiling);
   if (const address_t block = fit(wanted, ceiling)) return block;
   const address_t block = has_drained ? fit_over_bound(wanted) : fit(wanted, no_limit);
-  if (wanted.capture != nullptr) overdraft_ += std::max(backing_->reserved(), ceiling) - ceiling;
+  if (wanted.capture != nullptr) {
+    overdraft_ += std::max(backing_->reserved(), ceiling) - ceiling;
+    raid_all(nullptr);  // The warm path repays nothing, so the next request must miss it.
+  }
   return block != 0 ? block : after_waiting(wanted, effort, lock);
 }
 

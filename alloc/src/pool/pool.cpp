@@ -36,8 +36,9 @@ struct pool_t::state_t final : detail::core_t {
     }
     if (options.peers.empty()) options.peers = reachable;
     std::erase(options.peers, backend->device());
-    const auto* const below = dynamic_cast<const pool_t*>(options.upstream.get());
-    drain = below != nullptr ? below->state_->drain : std::make_shared<detail::timed_drain_t>(backend);
+    if (const auto* const pool = dynamic_cast<const pool_t*>(options.upstream.get()))
+      below = pool->state_.get();
+    drain = below != nullptr ? below->drain : std::make_shared<detail::timed_drain_t>(backend);
   }
 
   arena_t& arena(memory_space_t space) {
@@ -53,7 +54,7 @@ struct pool_t::state_t final : detail::core_t {
     auto backing =
         page != 0 && page <= options.limit
             ? detail::make_mapped_backing(*backend, options.limit, options.peers)
-            : detail::make_slab_backing(*backend, options.limit, space, options.upstream, annotations);
+            : detail::make_slab_backing(*backend, options.limit, space, options.upstream, below, annotations);
     if (on_device) {
       backing->set_limit(device_limit);
       backing->set_observer(observer);
@@ -137,6 +138,7 @@ struct pool_t::state_t final : detail::core_t {
   std::string whereabouts(memory_space_t space) override { return arena(space).whereabouts(); }
 
   pool_options_t options;
+  state_t* below = nullptr;  // The upstream, if that is a pool.
   // These three wait here for the device's arena, whose making starts the device's context.
   std::size_t device_limit = options.limit;
   chunk_observer_t observer;
