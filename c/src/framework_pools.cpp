@@ -53,13 +53,6 @@ struct framework_pools_t::device_t : parts_t {
     allows_undeclared_uses = true;
   }
 
-  /// A free goes on after a failure of CUDA, and the pool then holds the block back.
-  bool may_be_capturing(cudaStream_t stream) const try {
-    return backend->is_capturing(stream);
-  } catch (const cuda_error_t&) {
-    return true;
-  }
-
   /// What to allocate on, and what to free on outside a capture. A stream's id names its caches, since its
   /// handle may pass to a new stream.
   std::pair<cudaStream_t, cudaStream_t> route(cudaStream_t stream, client_t client) const {
@@ -171,8 +164,8 @@ std::optional<framework_block_t> framework_pools_t::take(void* address, client_t
 void framework_pools_t::release(const framework_block_t& block, bool is_alive, const warning_t& may_wait) {
   pool_t& source = *block.source;
   cudaStream_t const stream = block.stream.handle;
-  const bool may_capture = is_alive && stream != nullptr && stream != block.cache;
-  const bool in_capture = may_capture && open(block.stream.device).may_be_capturing(stream);
+  // A free goes on after a failure of CUDA, and the pool then holds the block back.
+  const bool in_capture = is_alive && stream != block.cache && may_be_capturing(block.stream);
   // An older block stays with its cache. If the capture ended just now, the stream would pass it to C.
   cudaStream_t const target = in_capture && block.cache == no_cache() ? stream : block.cache;
   if (!in_capture && block.recorded.empty() && source.try_free(block.address, target)) return;
@@ -216,6 +209,12 @@ bool framework_pools_t::is_kept(device_stream_t stream) {
   device_t& device = open(stream.device);
   const std::scoped_lock lock(device.mutex);
   return device.kept.contains(stream.handle);
+}
+
+bool framework_pools_t::may_be_capturing(device_stream_t stream) try {
+  return stream.handle != nullptr && open(stream.device).backend->is_capturing(stream.handle);
+} catch (const cuda_error_t&) {
+  return true;
 }
 
 std::shared_ptr<void> framework_pools_t::announce_capture() { return pool_t::announce_capture(); }

@@ -102,6 +102,8 @@ class framework_pools_t {
   /// Attaches a stream for good.
   void keep(device_stream_t stream);
   bool is_kept(device_stream_t stream);
+  /// True as well if CUDA cannot say.
+  bool may_be_capturing(device_stream_t stream);
   /// As `pool_t`'s.
   static std::shared_ptr<void> announce_capture();
 

@@ -136,13 +136,12 @@ class allocator_t final : public forwarding_allocator_t, detail::neighbour_t {
   // Private pools.
 
   void beginAllocateToPool(c10::DeviceIndex index, c10::MempoolId_t id, routes_t::filter_t filter) override {
-    routes_t& routes = device(index).routes;
-    // PyTorch calls this before it begins a capture, and drops the filter after it has ended it.
-    auto announced = [filter = std::move(filter),
-                      announcement = detail::framework_pools_t::announce_capture()](cudaStream_t stream) {
-      return filter(stream);
-    };
-    native.beginAllocateToPool(index, id, routes.add(std::move(announced)));
+    native.beginAllocateToPool(index, id, device(index).routes.add(std::move(filter)));
+  }
+
+  void endAllocateToPool(c10::DeviceIndex index, c10::MempoolId_t id) override {
+    native.endAllocateToPool(index, id);
+    device(index).release_deferred();
   }
 
   void setUseOnOOM(c10::DeviceIndex index, c10::MempoolId_t id, bool lends) override {

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
+#include <functional>
 #include <limits>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string_view>
@@ -24,12 +27,17 @@ class device_t {
   using observer_t = c10::cuda::CUDACachingAllocator::OutOfMemoryObserver;
 
   device_t(c10::DeviceIndex index, detail::framework_pools_t& pools, native_t& native, history_t& history)
-      : ledger(index, native, history), index_(index), pools_(pools), native_(native), history_(history) {}
+      : ledger(index, native, history),
+        routes(index, pools),
+        index_(index),
+        pools_(pools),
+        native_(native),
+        history_(history) {}
 
   /// Whether the pool serves `stream` now. PyTorch never destroys the streams that it made, so the pool may
   /// watch those for a capture.
   bool is_pooled(cudaStream_t stream, bool is_pytorchs) {
-    if (stream == cudaStreamPerThread || routes.claims(stream)) return false;
+    if (stream == cudaStreamPerThread || routes.claims(stream, is_pytorchs)) return false;
     if (is_pytorchs && stream != nullptr) pools_.keep({index_, stream});
     return true;
   }
@@ -37,12 +45,15 @@ class device_t {
   void* alloc_pooled(std::size_t bytes, cudaStream_t stream) {
     const context_ptr_t context = history_.gather(RecordContext::STATE);
     if (is_behind_) catch_up();
+    const std::uint64_t settled = settled_claims_;
     void* address = nullptr;
     try {
       address = pools_.alloc(bytes, {index_, stream}, detail::client_t::torch, context);
     } catch (const std::bad_alloc& error) {
       ledger.with_statistics(&statistics_t::count_retry);
-      if (!has_lenders()) fail(bytes, stream, error.what());
+      // Another thread's claim may have taken room that it did not need.
+      const bool was_crowded = claimed_bytes_ > 0 || settled_claims_ != settled;
+      if (!was_crowded && !has_lenders()) fail(bytes, stream, error.what());
       return alloc_native(bytes, stream);
     }
     ledger.on_alloc(address, bytes, stream, context);
@@ -56,10 +67,28 @@ class device_t {
     fail(bytes, stream, "The request went to PyTorch's own allocator, which serves graphs and MemPools");
   }
 
+  /// As on the native allocator, PyTorch's graphs hold no block that is older than their capture. The pool
+  /// would give them any that it saw freed on a capturing stream.
   void free(const detail::framework_block_t& block) {
     if (is_behind_) catch_up();
     ledger.on_free(block);
-    pools_.release(block, is_alive(block.stream));
+    if (routes.is_empty())
+      return pools_.release(block, block.stream.handle == nullptr || pools_.is_kept(block.stream));
+    if (!is_recorded_in_capture(block)) return pools_.release(block, false);
+    const std::scoped_lock lock(mutex_);
+    deferred_.push_back(block);
+    fall_behind();  // The capture may have ended meanwhile.
+  }
+
+  /// Frees the blocks whose recorded streams have ended their captures, and so can take an event.
+  void release_deferred() {
+    std::unique_lock lock(mutex_);
+    const auto ready =
+        std::ranges::partition(deferred_, std::bind_front(&device_t::is_recorded_in_capture, this));
+    const std::vector<detail::framework_block_t> blocks(ready.begin(), ready.end());
+    deferred_.erase(ready.begin(), ready.end());
+    lock.unlock();
+    for (const detail::framework_block_t& block : blocks) pools_.release(block, false);
   }
 
   /// Says that the native allocator may have changed. The statistics catch up before the pool next does.
@@ -68,11 +97,13 @@ class device_t {
   /// Brings the statistics up to date with the native allocator, and leaves the pool the rest of the cap.
   void catch_up() {
     is_behind_ = false;
+    release_deferred();
+    const std::scoped_lock lock(sharing_);
     ledger.follow_native();
     if (fraction_ == 1) return;
     const std::size_t allowed = allowed_bytes();
-    pools_.set_limit(index_,
-                     allowed - std::min(allowed, ledger.with_statistics(&statistics_t::native_reserved)));
+    const std::size_t taken = ledger.with_statistics(&statistics_t::native_reserved) + claimed_bytes_;
+    pools_.set_limit(index_, allowed - std::min(allowed, taken));
   }
 
   DeviceStats statistics() {
@@ -107,10 +138,8 @@ class device_t {
   routes_t routes;
 
  private:
-  /// An external stream may be destroyed before its blocks are freed, but not while PyTorch captures on it.
-  bool is_alive(detail::device_stream_t stream) {
-    if (stream.handle == nullptr || pools_.is_kept(stream)) return true;
-    return !routes.is_empty() && c10::cuda::getCurrentCUDAStream(index_).stream() == stream.handle;
+  bool is_recorded_in_capture(const detail::framework_block_t& block) {
+    return std::ranges::any_of(block.recorded, [&](auto stream) { return pools_.may_be_capturing(stream); });
   }
 
   bool has_lenders() {
@@ -122,18 +151,34 @@ class device_t {
     return static_cast<std::size_t>(fraction_ * static_cast<double>(pools_.total_bytes(index_)));
   }
 
+  /// Keeps the pool from the room that a native request may take, until the result goes. A lock could not do
+  /// that, since the native allocator may wait for Python's.
+  std::shared_ptr<void> claim(std::size_t bytes) {
+    constexpr std::size_t rounding = std::size_t{20} << 20;  // Of the native allocator's segments.
+    const std::size_t most = std::min(bytes, allowed_bytes()) + rounding;
+    claimed_bytes_ += most;
+    std::shared_ptr<void> claim(nullptr, [this, most](void* /*none*/) {
+      const std::scoped_lock lock(sharing_);  // Or the pool's limit might count neither claim nor segment.
+      ++settled_claims_;
+      claimed_bytes_ -= most;
+      fall_behind();
+    });
+    catch_up();
+    const std::scoped_lock lock(sharing_);
+    const std::size_t pooled = ledger.with_statistics([](const statistics_t& statistics) {
+      return current(statistics.total().reserved_bytes) - statistics.native_reserved();
+    });
+    const double left =
+        fraction_ - static_cast<double>(pooled) / static_cast<double>(pools_.total_bytes(index_));
+    native_.setMemoryFraction(std::max(left, 0.0), index_);
+    return claim;
+  }
+
   /// Null if it has run out.
   void* try_native(std::size_t bytes, cudaStream_t stream) {
-    if (fraction_ < 1) {
-      const std::size_t pooled = ledger.with_statistics([](const statistics_t& statistics) {
-        return current(statistics.total().reserved_bytes) - statistics.native_reserved();
-      });
-      const double left =
-          fraction_ - static_cast<double>(pooled) / static_cast<double>(pools_.total_bytes(index_));
-      native_.setMemoryFraction(std::max(left, 0.0), index_);
-    }
     void* address = nullptr;
     try {
+      const std::shared_ptr<void> room = fraction_ < 1 ? claim(bytes) : nullptr;
       address = native_.raw_alloc_with_stream(bytes, stream);
     } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): its figures lack the pool's.
     }
@@ -166,7 +211,11 @@ class device_t {
   history_t& history_;
   std::atomic<bool> is_behind_ = false;
   std::atomic<double> fraction_ = 1;
+  std::atomic<std::size_t> claimed_bytes_ = 0;
+  std::atomic<std::uint64_t> settled_claims_ = 0;
+  std::mutex sharing_;  // Held while either allocator's share of the cap is set.
   std::mutex mutex_;
+  std::vector<detail::framework_block_t> deferred_;
   std::set<c10::MempoolId_t> lenders_;
   std::vector<observer_t> observers_;
 };

@@ -31,9 +31,6 @@ class forwarding_allocator_t : public caching::CUDAAllocator {
     return native.getExpandableSegmentSizes(device);
   }
 
-  void endAllocateToPool(c10::DeviceIndex device, c10::MempoolId_t id) override {
-    native.endAllocateToPool(device, id);
-  }
   void releasePool(c10::DeviceIndex device, c10::MempoolId_t id) override { native.releasePool(device, id); }
   int getPoolUseCount(c10::DeviceIndex device, c10::MempoolId_t id) override {
     return native.getPoolUseCount(device, id);

@@ -120,11 +120,11 @@ class Torch(Case):
     def test_a_capture_may_free_older_blocks_and_trim(self):
         side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         with torch.cuda.stream(side):
-            x = full(1)
+            x, unused = full(1), full(0, 256)
         spare = full(0, 256)
         with torch.cuda.graph(graph, stream=side):
             y = x + 1
-            del x, spare
+            del unused, spare
             torch.cuda.empty_cache()
         with torch.cuda.stream(side):
             others = [full(7) for _ in range(8)]

@@ -3,6 +3,7 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <torch/headeronly/version.h>
 
+#include <future>
 #include <random>
 
 #include "alloc/rig.hpp"
@@ -307,22 +308,38 @@ BOOST_AUTO_TEST_CASE(an_external_stream_may_die_before_its_blocks) {
   caching::raw_delete(raw);
 }
 
-BOOST_AUTO_TEST_CASE(a_capture_on_an_external_stream_holds_the_blocks_that_it_frees) {
-  const CUDAStream before = c10::cuda::getCurrentCUDAStream();
-  cudaStream_t const stream = simulator().create_stream();
-  c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromExternal(stream, 0));
-  c10::DataPtr older = tensor(mib);
-  sim::device_t::graph_id_t graph = 0;
-  private_pool_t().use([&] {
-    simulator().begin_capture(stream);
-    simulator().touch(older.get(), mib, stream);
-    older.clear();
-    graph = simulator().end_capture(stream);
-  });
-  tensor(mib);
-  simulator().destroy_graph(graph);
-  c10::cuda::setCurrentCUDAStream(before);
-  simulator().destroy_stream(stream);
+BOOST_AUTO_TEST_CASE(a_graph_does_not_hold_the_older_blocks_that_its_capture_frees) {
+  const auto [captured, other, unused] = three_streams();
+  for (const CUDAStream owner : {captured, other}) {
+    c10::DataPtr older = tensor_on(owner, 200 * mib);
+    caching::recordStream(older, captured);
+    simulator().touch(older.get(), 200 * mib, captured);
+    sim::device_t::graph_id_t graph = 0;
+    private_pool_t().use([&] {
+      simulator().begin_capture(captured);
+      older.clear();
+      graph = simulator().end_capture(captured);
+    });
+    if (owner == other) tensor_on(other, 200 * mib);  // It must still follow the recorded stream.
+    allocator().emptyCache();
+    BOOST_TEST(reserved() == 0);
+    simulator().destroy_graph(graph);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_pool_may_wait_again_after_a_capture_whose_filter_stays) {
+  const std::array streams = three_streams();
+  const auto work = [&] {
+    simulator().begin_capture(streams[0]);
+    tensor_on(streams[0], mib);
+    simulator().destroy_graph(simulator().end_capture(streams[0]));
+    int timed_waits = 0;
+    simulator().before_call = [&](std::string_view call) { timed_waits += call == "record_device" ? 1 : 0; };
+    for (const CUDAStream stream : streams) tensor_on(stream, 600 * mib);
+    simulator().before_call = nullptr;
+    BOOST_TEST(timed_waits > 0);
+  };
+  private_pool_t().use(work, [](cudaStream_t stream) { return simulator().is_capturing(stream); });
 }
 
 BOOST_AUTO_TEST_CASE(a_filter_claims_only_its_own_requests_while_it_lasts) {
@@ -375,6 +392,23 @@ BOOST_AUTO_TEST_CASE(the_fraction_caps_the_sum) {
   BOOST_CHECK_THROW(caching::setMemoryFraction(1.5, 0), c10::Error);
   caching::setMemoryFraction(1, 0);
   tensor(600 * mib);
+}
+
+BOOST_AUTO_TEST_CASE(the_fraction_caps_two_threads_that_ask_at_once) {
+  caching::setMemoryFraction(0.5, 0);
+  const auto [first, second, unused] = three_streams();
+  std::future<c10::DataPtr> pooled;
+  simulator().before_call = [&, is_first = true](std::string_view call) mutable {
+    if (call != "alloc" || !std::exchange(is_first, false)) return;
+    pooled = std::async(std::launch::async, [&] { return tensor_on(second, 400 * mib); });
+    pooled.wait_for(std::chrono::milliseconds(500));  // Its failure needs the lock that this thread holds.
+  };
+  const auto work = [&] {
+    const c10::DataPtr claimed = tensor_on(first, 400 * mib);
+    BOOST_CHECK_THROW(pooled.get(), c10::OutOfMemoryError);
+  };
+  private_pool_t().use(work, [&](cudaStream_t stream) { return stream == first; });
+  simulator().before_call = nullptr;
 }
 
 BOOST_AUTO_TEST_CASE(running_out_is_reported_once) {
