@@ -177,6 +177,11 @@ struct device_less_t {
   __device__ bool operator()(int a, int b) const { return a < b; }
 };
 
+void search_descending(const mem_t<int>& keys, int* places, context_t& context) {
+  const auto greater = [] __device__(int a, int b) { return a > b; };
+  sorted_search(keys.data(), keys.size(), keys.data(), keys.size(), places, bound_t::lower, greater, context);
+}
+
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(searches)
@@ -253,6 +258,14 @@ BOOST_AUTO_TEST_CASE(bounds_match_the_standard_librarys) {
     check_search(nearly, keys, context, 1);
     check_search(anywhere, keys, context, 3);
   });
+}
+
+BOOST_AUTO_TEST_CASE(a_device_lambda_may_compare_without_declaring_its_result, *gpu_only()) {
+  standard_context_t context;
+  const auto keys = to_mem(std::vector{9, 4, 4, 1}, context);
+  const guarded_t<int> places(4, 0, context);
+  search_descending(keys, places.data(), context);
+  places.check({0, 1, 1, 3}, "places");
 }
 
 BOOST_AUTO_TEST_CASE(floats_are_found_in_the_order_of_a_sort) {

@@ -49,6 +49,9 @@ refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=3 SAYING "__host__ function\\(\"oper
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=4 SAYING "__host__ function\\(\"operator")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=5 SAYING "capture of 'this'")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=6 SAYING "__host__ function\\(\"on_the_host")
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=7 SAYING
+  "1> ?::operator <" "2> ?::operator \\+" "3> ?::operator <" "4> ?::operator ==")
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=8 SAYING "__host__ function\\(\"operator<=>")
 refused(COMMAND ${nvcc} -std=c++17 ERRORS 1 SAYING "Gantry needs C\\+\\+20")
 list(TRANSFORM TOOLKIT PREPEND -I)
 refused(COMMAND ${CXX} -xc++ -std=c++20 -fsyntax-only ${headers} ${TOOLKIT} ${source} ERRORS 1 SAYING "need nvcc")

@@ -109,4 +109,27 @@ int on_the_host(int i);
 void misuse(int* x, gantry::context_t& context) {
   gantry::transform(GANTRY_LAMBDA(int i) { x[i] = on_the_host(i); }, 4, context);
 }
+#elif MISUSE == 7
+using cuda::std::less;
+
+template <int>
+struct host_item_t {
+  int x;
+  bool operator<(const host_item_t& other) const { return x < other.x; }
+  bool operator==(const host_item_t& other) const { return x == other.x; }
+  host_item_t operator+(const host_item_t& other) const { return {x + other.x}; }
+};
+void misuse(host_item_t<1>* a, host_item_t<2>* b, cuda::std::pair<host_item_t<3>, int>* c,
+            cuda::std::array<host_item_t<4>, 1>* d, gantry::context_t& context) {
+  gantry::merge(a, 1, a, 1, a + 1, less<>{}, context);
+  gantry::inclusive_scan(b, 4, b, cuda::std::plus<>{}, context);
+  gantry::merge(c, 1, c, 1, c + 1, less<>{}, context);
+  gantry::unique(d, 4, d, context);
+}
+#elif MISUSE == 8
+#include <gantry/sort.cuh>
+
+void misuse(std::pair<int, int>* x, gantry::context_t& context) {
+  gantry::sort(x, 4, x, std::less<>{}, context);
+}
 #endif

@@ -3,7 +3,10 @@
 // What Gantry knows about the standard functors.
 
 #include <cuda/functional>
+#include <cuda/std/array>
 #include <cuda/std/functional>
+#include <cuda/std/tuple>
+#include <cuda/std/utility>
 
 #include <functional>
 #include <type_traits>
@@ -31,13 +34,14 @@ struct standard_functor_t {
   static constexpr bool may_order = one_of<Portable, cuda::std::less<T>, cuda::std::greater<T>>;
 };
 
-// `spell_out` is for `check_device_operator`.
+// `spell_out` is for `check_device_operator`. nvcc checks its calls only if it is emitted.
 // clang-format off
 #define GANTRY_STANDARD_FUNCTOR(name, commutative, expression)                                                \
   template <class T>                                                                                          \
   struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {      \
     template <class A, class B>                                                                               \
-    __device__ static auto spell_out(A& a, [[maybe_unused]] B& b) -> decltype(void(expression)) {             \
+    [[gnu::used]] __device__ static auto spell_out(A& a, [[maybe_unused]] B& b)                               \
+        -> decltype(void(expression)) {                                                                       \
       static_cast<void>(expression);                                                                          \
     }                                                                                                         \
   };                                                                                                          \
@@ -86,6 +90,16 @@ struct functor_traits_t<std::ranges::less> : functor_traits_t<cuda::std::less<>>
 template <>
 struct functor_traits_t<std::ranges::greater> : functor_traits_t<cuda::std::greater<>> {};
 
+/// The members of one of libcu++'s aggregates, whose comparisons hide theirs as its functors do.
+template <class T>
+inline constexpr cuda::std::tuple<>* members_of = nullptr;
+template <class... Members>
+inline constexpr cuda::std::tuple<Members...>* members_of<cuda::std::tuple<Members...>> = nullptr;
+template <class First, class Second>
+inline constexpr cuda::std::tuple<First, Second>* members_of<cuda::std::pair<First, Second>> = nullptr;
+template <class T, std::size_t size>
+inline constexpr cuda::std::tuple<T>* members_of<cuda::std::array<T, size>> = nullptr;
+
 /// libcu++'s functors hide from nvcc that a class's operator is for the host alone, as `std::complex`'s are,
 /// and the kernel would silently skip it. So the operator is also compiled in plain device code, where that
 /// is an error.
@@ -94,6 +108,11 @@ __host__ __device__ constexpr void check_device_operator() {
 #ifdef __CUDA_ARCH__
   if constexpr (!(number<A> && number<B>) && requires(A a, B b) { functor_traits_t<Op>::spell_out(a, b); }) {
     static_cast<void>(&functor_traits_t<Op>::template spell_out<A, B>);
+    using inner_t = std::conditional_t<one_of<Op, cuda::std::equal_to<>, cuda::std::not_equal_to<>>,
+                                       cuda::std::equal_to<>, cuda::std::less<>>;
+    []<class... Members>(cuda::std::tuple<Members...>* /*members*/) {
+      (check_device_operator<inner_t, Members>(), ...);
+    }(members_of<A>);
   }
 #endif
 }

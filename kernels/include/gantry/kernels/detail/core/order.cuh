@@ -58,7 +58,6 @@ concept orders_by_radix =
 template <class Key, class Compare>
 auto ordering(const Compare& compare) {
   using plain_t = decltype(portable(compare));
-  check_device_operator<plain_t, Key>();
   if constexpr (orders_by_radix<Key, plain_t>) {
     return radix_order_t<Key, standard_greater<Key, plain_t>>{};
   } else {

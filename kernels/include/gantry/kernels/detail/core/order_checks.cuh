@@ -32,6 +32,15 @@ constexpr bool is_answer() {
   return std::is_constructible_v<bool, Result> && (std::is_same_v<result_t, bool> || !number<result_t>);
 }
 
+/// Whether this pass of the compiler sees only a placeholder for what `Compare` returns.
+#ifdef __CUDA_ARCH__
+template <class Compare>
+inline constexpr bool is_hidden_from_host = false;
+#else
+template <class Compare>
+inline constexpr bool is_hidden_from_host = hides_result<Compare>;
+#endif
+
 /// The checks of a comparator that gets an `A` and a `B`, either way round.
 template <class Compare, class A, class B>
 constexpr bool check_comparisons() {
@@ -40,7 +49,10 @@ constexpr bool check_comparisons() {
     compare(b, a);
   };
   if constexpr (callable) {
+    check_device_operator<Compare, A, B>();
+    check_device_operator<Compare, B, A>();
     constexpr bool answers =
+        is_hidden_from_host<Compare> ||
         is_answer<decltype(std::declval<Compare&>()(std::declval<const A&>(), std::declval<const B&>()))>();
     constexpr bool whole = !takes_narrowed<Compare, A, B> && !takes_narrowed<Compare, B, A>;
     static_assert(
@@ -86,6 +98,7 @@ template <class Key>
 constexpr bool check_equality() {
   constexpr bool compares = requires { std::declval<promoted_t<Key>>() == std::declval<promoted_t<Key>>(); };
   static_assert(compares, "gantry: the keys have no operator ==, which says where a run ends");
+  check_device_operator<cuda::std::equal_to<>, Key>();
   return compares;
 }
 
