@@ -19,10 +19,20 @@
 #ifdef __CUDACC_RDC__
 #define GANTRY_BOUNDS(threads, blocks) __launch_bounds__((threads) < 256 ? (threads) : 256)
 #else
-#define GANTRY_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#define GANTRY_BOUNDS(threads, blocks) \
+  __launch_bounds__(threads, (threads) * (blocks) <= gantry::detail::sm_threads ? (blocks) : 0)
 #endif
 
 namespace gantry::detail {
+
+/// The most threads on an SM of the architecture being compiled. ptxas warns of bounds that need more.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+inline constexpr int sm_threads = 1024;
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 800 && __CUDA_ARCH__ != 900 && __CUDA_ARCH__ / 100 != 10
+inline constexpr int sm_threads = 1536;
+#else
+inline constexpr int sm_threads = 2048;
+#endif
 
 /// Under programmatic dependent launch this may start before its predecessor in the stream has ended, so it
 /// waits first. It never triggers its successor: to that one, it is a plain kernel.
