@@ -175,6 +175,34 @@ struct by_first_word_t {
   }
 };
 
+/// It answers in a cycle whatever it is asked, and flags a key other than 0.
+struct fickle_t {
+  static constexpr bool runs_on_host = true;
+  int* calls;
+  int* flag;
+
+  __host__ __device__ bool operator()(int a, int b) const {
+    *flag |= a | b;
+    return (*calls)++ % 3 != 0;
+  }
+};
+
+/// It flags a key that `mostly_tied_t` does not give.
+struct at_most_t {
+  int* flag;
+
+  __device__ bool operator()(int a, int b) const {
+    if (min(a, b) < 1'000 || max(a, b) >= 3'000) *flag = 1;
+    return a <= b;
+  }
+};
+
+struct mostly_tied_t {
+  __device__ int operator()(int64_t i) const {
+    return i % 997 == 0 ? 1'000 + static_cast<int>(i % 1'999) : 2'000;
+  }
+};
+
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(ordering)
@@ -450,6 +478,45 @@ BOOST_AUTO_TEST_CASE(a_comparator_that_is_no_order_still_selects_real_items, *gp
     }
   }
   BOOST_TEST(calls.at(p.count()) == 0);
+}
+
+BOOST_AUTO_TEST_CASE(top_k_joins_only_the_lists_that_its_pieces_wrote, *gpu_only()) {
+  standard_context_t context;
+  const auto flag = fill(0, 1, context);
+  const mem_t<int> values(39 * 4, context);
+  const auto indices = fill(-1, 39 * 4, context);
+  offsets_t bad = rows_of(39, 300);
+  for (const auto& [at, offset] : {std::pair{17, 5}, {18, 1}, {25, 9}, {32, 4}, {35, 4}, {36, 5}, {39, 10}})
+    bad[at] = offset * 10'000;
+  const auto offsets = to_mem(bad, context);
+  transform_segmented_top_k(mostly_tied_t{}, 100'000, offsets.data(), 39, 4, values.data(), indices.data(),
+                            at_most_t{flag.data()}, context);
+  BOOST_TEST(flag.at(0) == 0);
+
+  cramped_context_t one_warp(32, 16'384);  // There `<=` can leave a piece with no winner.
+  transform_top_k(mostly_tied_t{}, 400'000, 1, values.data(), indices.data(), at_most_t{flag.data()},
+                  one_warp);
+  one_warp.synchronize();
+  BOOST_TEST(flag.at(0) == 0);
+  BOOST_TEST((indices.at(0) >= -1 && indices.at(0) < 400'000));
+}
+
+BOOST_AUTO_TEST_CASE(a_comparator_whose_answers_vary_keeps_the_host_in_bounds, *host_only()) {
+  host_context_t context;
+  std::vector<int> keys(300, 1);
+  std::fill_n(keys.begin() + 100, 100, 0);
+  int calls = 0;
+  int flag = 0;
+  int* const inner = keys.data() + 100;
+  segmented_sort(inner, 100, fixed_length(100), 1, inner, fickle_t{&calls, &flag}, context);
+  BOOST_TEST(calls > 0);
+  BOOST_TEST(flag == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_segmented_sort_needs_only_8_kib_of_shared_memory, *gpu_only()) {
+  cramped_context_t context(32, 8'192);
+  const auto p = floats(around_powers_of_two(13), keys_t::ties);
+  check_pairs(p, to_mem(p.offsets, context).data(), greater, 0, context);
 }
 
 BOOST_AUTO_TEST_CASE(nothing_waits_and_graphs_replay, *gpu_only()) {

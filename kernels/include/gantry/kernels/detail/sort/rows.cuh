@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <gantry/kernels/detail/core/entry.cuh>
+#include <gantry/kernels/detail/host/merge_sort.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
 #include <gantry/kernels/detail/sort/counting_sort.cuh>
 #include <gantry/kernels/detail/sort/radix_sort.cuh>
@@ -22,12 +23,12 @@ void sort_on_host(rows_t<Key, Value> in, std::int64_t count, rows_t<Key, Value> 
   if constexpr (has_values<Value>) {
     std::vector<std::pair<Key, Value>> rows(count);
     for (std::int64_t i = 0; i < count; ++i) rows[i] = {in.keys[i], in.values[i]};
-    std::stable_sort(rows.begin(), rows.end(),
+    host::merge_sort(rows.data(), count,
                      [&](const auto& a, const auto& b) { return compare(a.first, b.first); });
     for (std::int64_t i = 0; i < count; ++i) std::tie(out.keys[i], out.values[i]) = rows[i];
   } else {
     if (in.keys != out.keys) std::copy_n(in.keys, count, out.keys);
-    std::stable_sort(out.keys, out.keys + count, compare);
+    host::merge_sort(out.keys, count, compare);
   }
 }
 

@@ -32,7 +32,7 @@ struct top_k_plan_t {
   std::int64_t stretches = 0;  ///< Of the segments that are not cut.
   summary_t<Key> summary{};
   Key* list_keys = nullptr;
-  std::int64_t* list_indices = nullptr;
+  std::int64_t* list_indices = nullptr;  ///< After them, the segment that wrote each list, or -1.
 };
 
 template <class Input, class Selection>
@@ -41,6 +41,8 @@ struct top_k_block_job_t {
   using order_t = entry_order_t<key_t, typename Selection::compare_t>;
   using selection_t = block_selection_t<order_t>;
   static constexpr bool fixed = is_fixed<typename Selection::offsets_t>;
+  /// Bad offsets, or a comparator that is no order, can leave one of a segment's lists unwritten.
+  static constexpr bool signs_lists = !fixed || !order_t::is_radix;
   /// Where several blocks share an SM, they have this many threads among them.
   static constexpr int most_threads = Input::packs && sizeof(key_t) <= 8 ? 768 : 512;
   static constexpr int fewest_blocks = 1;
@@ -62,6 +64,8 @@ struct top_k_block_job_t {
         interval_t stretch;
         if (any_lane(joins || turn < plan.lists)) [[unlikely]] {
           task = task_of_list(segments, turn);
+          if (joins && !has_its_lists(task)) task.size = 0;
+          if (!joins) sign(turn, -1);
         } else if constexpr (fixed) {
           if (is_whole(segments, turn - plan.lists)) task = task_of_segment(segments, turn - plan.lists);
         } else {
@@ -121,6 +125,23 @@ struct top_k_block_job_t {
     return {segment, items.first + start, static_cast<int>(end - start), turn, start};
   }
 
+  GANTRY_DEVICE std::int64_t& writer_of(std::int64_t list) const {
+    return plan.list_indices[plan.lists * k() + list];
+  }
+
+  GANTRY_DEVICE void sign(std::int64_t list, std::int64_t segment) const {
+    if (signs_lists && threadIdx.x == 0) writer_of(list) = segment;
+  }
+
+  /// Whether all the lists that a task would join are its segment's. The whole block calls it.
+  GANTRY_DEVICE bool has_its_lists(const task_t& task) const {
+    if constexpr (!signs_lists) return true;
+    bool is_foreign = false;
+    for (int nth = static_cast<int>(threadIdx.x); nth < task.size / k(); nth += static_cast<int>(blockDim.x))
+      is_foreign |= writer_of(task.first / k() + nth) != task.segment;
+    return __syncthreads_or(static_cast<int>(is_foreign)) == 0;
+  }
+
   /// Whether a segment is a block's to do whole.
   template <class Segments>
   GANTRY_DEVICE bool is_whole(Segments& segments, std::int64_t segment) const {
@@ -157,6 +178,7 @@ struct top_k_block_job_t {
   }
 
   GANTRY_DEVICE void deliver(const task_t& task, const typename order_t::entry_t* best, int count) {
+    if (task.list >= 0 && count > 0) sign(task.list, task.segment);
 #pragma unroll 1
     for (int rank = static_cast<int>(threadIdx.x); rank < k(); rank += static_cast<int>(blockDim.x)) {
       // Only a comparator that is no order leaves a piece short of winners.
@@ -261,7 +283,7 @@ class top_k_in_blocks_t {
         std::min(tuning::top_k_piece(items(), call_.longest(), k(), tile_items(), blocks), longest_piece);
     plan_.lists = call_.longest() >= 2 * plan_.piece ? items() / plan_.piece : 0;
     keys_ = mem_t<key_t>(plan_.lists * k(), context_);
-    indices_ = mem_t<std::int64_t>(plan_.lists * k(), context_);
+    indices_ = mem_t<std::int64_t>(plan_.lists * (k() + 1), context_);
     plan_.list_keys = keys_.data();
     plan_.list_indices = indices_.data();
   }

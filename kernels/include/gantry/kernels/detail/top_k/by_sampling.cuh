@@ -62,7 +62,7 @@ bool top_k_by_sampling(const Input& input, const Selection& call, context_t& con
     gantry::transform(store_key_t<Input, Selection>{input, stored.data()}, call.count, context);
   }
   // A comparator that is no order leaves gaps between the slices.
-  if constexpr (!keys_t::order_t::is_radix && std::is_pointer_v<decltype(call.winners.indices)>)
+  if constexpr (!keys_t::order_t::is_radix)
     gantry::transform(put_none_t<winners_t>{call.winners}, k, context);
   if (listed > 0) {
     keys.list = {head.data(), entries.data(), listed};
