@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 
 #include <gantry/kernels/detail/segmented/merge_path.cuh>
 #include <gantry/kernels/fixed_length.cuh>
@@ -15,6 +16,8 @@ namespace detail {
 template <class Offsets>
 auto segmentation(const count_t& /*count*/, const Offsets& offsets, const count_t& segments,
                   const extent_t& written = {"nothing"}) {
+  static_assert(!std::is_integral_v<Offsets>,
+                "gantry: a number stands where the offsets belong: write fixed_length(n)");
   auto input = read_from(offsets);
   const std::int64_t entries = segments.bound() > 0 ? segments.bound() + 1 : 0;
   check_apart(written, {extent("the offsets", pointer_of(input), entries), extent(segments)});

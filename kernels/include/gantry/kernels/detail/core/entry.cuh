@@ -22,8 +22,9 @@ void enter(const call_t& call, Job job, context_t& context) {
     job.on_host();
   } else {
     refuse(
-        "this call cannot run on a host context: a callable, an iterator or a conversion in it is not known "
-        "to work on the host. Use GANTRY_LAMBDA, or opt the type in with gantry::runs_on_host");
+        "this call cannot run on a host context: a callable, an iterator, a conversion or the items' own "
+        "operator is not known to work on the host. Use GANTRY_LAMBDA, or opt the type in with "
+        "gantry::runs_on_host");
   }
 }
 
