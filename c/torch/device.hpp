@@ -72,12 +72,15 @@ class device_t {
   void free(const detail::framework_block_t& block) {
     if (is_behind_) catch_up();
     ledger.on_free(block);
-    if (routes.is_empty())
-      return pools_.release(block, block.stream.handle == nullptr || pools_.is_kept(block.stream));
-    if (!is_recorded_in_capture(block)) return pools_.release(block, false);
-    const std::scoped_lock lock(mutex_);
-    deferred_.push_back(block);
-    fall_behind();  // The capture may have ended meanwhile.
+    if (routes.is_empty()) {
+      pools_.release(block, block.stream.handle == nullptr || pools_.is_kept(block.stream));
+    } else if (!is_recorded_in_capture(block)) {
+      pools_.release(block, false);
+    } else {
+      const std::scoped_lock lock(mutex_);
+      deferred_.push_back(block);
+      fall_behind();  // The capture may have ended meanwhile.
+    }
   }
 
   /// Frees the blocks whose recorded streams have ended their captures, and so can take an event.

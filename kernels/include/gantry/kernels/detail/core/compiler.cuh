@@ -17,6 +17,13 @@
 #define GANTRY_HOST_DEVICE __host__ __device__ __forceinline__
 #endif
 
+// nvcc checks a function's calls only if it emits the function. Clang needs no such help.
+#ifdef __NVCC__
+#define GANTRY_EMITTED [[gnu::used]]
+#else
+#define GANTRY_EMITTED
+#endif
+
 #define GANTRY_PRAGMA(text) _Pragma(#text)
 /// A macro, since clang-format takes the brackets in a pragma for comparisons.
 #define GANTRY_UNROLL_FOR(T) GANTRY_PRAGMA(unroll unroll_for<T>)

@@ -11,6 +11,7 @@
 #include <functional>
 #include <type_traits>
 
+#include <gantry/kernels/detail/core/compiler.cuh>
 #include <gantry/kernels/detail/core/numbers.cuh>
 #include <gantry/kernels/detail/core/types.cuh>
 #include <gantry/kernels/traits.cuh>
@@ -34,13 +35,13 @@ struct standard_functor_t {
   static constexpr bool may_order = one_of<Portable, cuda::std::less<T>, cuda::std::greater<T>>;
 };
 
-// `spell_out` is for `check_device_operator`. nvcc checks its calls only if it is emitted.
+// `spell_out` is for `check_device_operator`.
 // clang-format off
 #define GANTRY_STANDARD_FUNCTOR(name, commutative, expression)                                                \
   template <class T>                                                                                          \
   struct functor_traits_t<cuda::std::name<T>> : standard_functor_t<cuda::std::name<T>, T, commutative> {      \
     template <class A, class B>                                                                               \
-    [[gnu::used]] __device__ static auto spell_out(A& a, [[maybe_unused]] B& b)                               \
+    GANTRY_EMITTED __device__ static auto spell_out(A& a, [[maybe_unused]] B& b)                              \
         -> decltype(void(expression)) {                                                                       \
       static_cast<void>(expression);                                                                          \
     }                                                                                                         \

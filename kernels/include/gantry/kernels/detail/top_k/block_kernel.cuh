@@ -63,9 +63,7 @@ struct top_k_block_job_t {
         task_t task;
         interval_t stretch;
         if (any_lane(joins || turn < plan.lists)) [[unlikely]] {
-          task = task_of_list(segments, turn);
-          if (joins && !has_its_lists(task)) task.size = 0;
-          if (!joins) sign(turn, -1);
+          task = take_list(segments, turn);
         } else if constexpr (fixed) {
           if (is_whole(segments, turn - plan.lists)) task = task_of_segment(segments, turn - plan.lists);
         } else {
@@ -140,6 +138,15 @@ struct top_k_block_job_t {
     for (int nth = static_cast<int>(threadIdx.x); nth < task.size / k(); nth += static_cast<int>(blockDim.x))
       is_foreign |= writer_of(task.first / k() + nth) != task.segment;
     return __syncthreads_or(static_cast<int>(is_foreign)) == 0;
+  }
+
+  /// A list is nobody's until a piece delivers to it, and a join that lacks one of its lists selects nothing.
+  template <class Segments>
+  GANTRY_DEVICE task_t take_list(Segments& segments, std::int64_t turn) const {
+    task_t task = task_of_list(segments, turn);
+    if (joins && !has_its_lists(task)) task.size = 0;
+    if (!joins) sign(turn, -1);
+    return task;
   }
 
   /// Whether a segment is a block's to do whole.
