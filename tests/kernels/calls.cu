@@ -4,7 +4,10 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/reverse_iterator.h>
+#include <thrust/iterator/transform_input_output_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 #include <thrust/iterator/transform_output_iterator.h>
+#include <thrust/iterator/zip_iterator.h>
 #include <cuda/std/complex>
 
 #include <limits>
@@ -95,7 +98,37 @@ static_assert(detail::check_order<deduced_order_t, short>() &&
               detail::check_order<std::greater<double>, float>() &&
               detail::check_order<std::less<uint32_t>, int>());
 
+struct host_double_t {
+  int operator()(int a) const { return 2 * a; }
+};
+/// An iterator over ints calls only the first.
+struct overloaded_t {
+  __host__ __device__ int operator()(int a) const { return a; }
+  int operator()(double a) const { return static_cast<int>(a); }
+};
+struct first_member_t {
+  __host__ __device__ int operator()(cuda::std::tuple<const int&, const int&> row) const {
+    return cuda::std::get<0>(row);
+  }
+};
+
+/// Compiled, and never run.
+void use_iterators(int* x) {
+  const auto read = [](auto in) { detail::read_from(in); };
+  read(thrust::make_transform_iterator(x, overloaded_t{}));
+  read(thrust::make_transform_iterator(x, [] __device__(int a) -> int { return a; }));
+  read(thrust::make_transform_iterator(thrust::make_zip_iterator(x, x), first_member_t{}));
+  read(thrust::make_transform_input_output_iterator(x, overloaded_t{}, host_double_t{}));
+  detail::check_device_iterator<thrust::transform_input_output_iterator<host_double_t, overloaded_t, int*>,
+                                int>();
+}
+
+using host_iterator_t = thrust::transform_iterator<host_double_t, const int*>;
+
 }  // namespace accepted
+
+template <>
+inline constexpr bool gantry::runs_on_host<accepted::host_iterator_t> = true;
 
 BOOST_AUTO_TEST_SUITE(calls)
 
@@ -129,6 +162,12 @@ BOOST_AUTO_TEST_CASE(fancy_iterators, *gpu_only()) {
     BOOST_TEST(reduce(out.data(), count, 0, plus<>{}, context) ==
                -reduce(naturals, count, 0, plus<>{}, context));
   });
+}
+
+BOOST_AUTO_TEST_CASE(an_iterator_may_be_for_the_host_alone) {
+  host_context_t context;
+  const std::vector items{1, 2, 3};
+  BOOST_TEST(reduce(accepted::host_iterator_t(items.data()), 3, 0, plus<>{}, context) == 12);
 }
 
 BOOST_AUTO_TEST_CASE(references_in_disguise, *gpu_only()) { for_each_context(check_disguised_types); }

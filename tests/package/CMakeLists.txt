@@ -5,6 +5,7 @@ foreach(way install archive fetch misuse)
                    -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/${way} -DSNIPPETS=${PROJECT_BINARY_DIR}/tests/docs
                    -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER} -DNVCC=${CMAKE_CUDA_COMPILER}
                    -DDISTRIBUTED=$<TARGET_EXISTS:gantry::distributed> "-DTOOLKIT=${CUDAToolkit_INCLUDE_DIRS}"
+                   -DCCCL=${GANTRY_CCCL_INCLUDE}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/${way}.cmake)
   gantry_runs_on(any package.${way})
 endforeach()

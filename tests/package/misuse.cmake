@@ -52,6 +52,16 @@ refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=6 SAYING "__host__ function\\(\"on_t
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=7 SAYING
   "1> ?::operator <" "2> ?::operator \\+" "3> ?::operator <" "4> ?::operator ==")
 refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=8 SAYING "__host__ function\\(\"operator<=>")
+set(functors 13)
+if(EXISTS "${CCCL}/cuda/iterator")
+  set(functors 20)
+  set(newer_cccl -I${CCCL})
+endif()
+foreach(n RANGE 1 ${functors})
+  list(APPEND hidden_calls "__host__ function\\(\"host_t<\\(int\\)${n}>")
+endforeach()
+refused(COMMAND ${nvcc} ${newer_cccl} -std=c++20 -DMISUSE=9 SAYING ${hidden_calls}
+  "__host__ function\\(\"host_iterator_t::operator \\*")
 refused(COMMAND ${nvcc} -std=c++17 ERRORS 1 SAYING "Gantry needs C\\+\\+20")
 list(TRANSFORM TOOLKIT PREPEND -I)
 refused(COMMAND ${CXX} -xc++ -std=c++20 -fsyntax-only ${headers} ${TOOLKIT} ${source} ERRORS 1 SAYING "need nvcc")

@@ -132,4 +132,65 @@ void misuse(host_item_t<1>* a, host_item_t<2>* b, cuda::std::pair<host_item_t<3>
 void misuse(std::pair<int, int>* x, gantry::context_t& context) {
   gantry::sort(x, 4, x, std::less<>{}, context);
 }
+#elif MISUSE == 9
+#include <thrust/iterator/permutation_iterator.h>
+#include <thrust/iterator/reverse_iterator.h>
+#include <thrust/iterator/tabulate_output_iterator.h>
+#include <thrust/iterator/transform_input_output_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+#include <thrust/iterator/transform_output_iterator.h>
+#include <thrust/iterator/zip_iterator.h>
+#include <thrust/zip_function.h>
+#if __has_include(<cuda/iterator>)
+#include <cuda/iterator>
+#endif
+
+// The errors must name each of these, from 1 on.
+template <int>
+struct host_t {
+  int operator()(int a) const { return a; }
+  int operator()(std::int64_t /*a*/, int b) const { return b; }
+};
+template <int n>
+struct derived_t : thrust::transform_iterator<host_t<n>, int*> {};
+struct host_iterator_t : std::iterator_traits<int*> {
+  int* item;
+  int& operator*() const { return *item; }
+  __host__ __device__ host_iterator_t& operator+=(std::ptrdiff_t n) { return item += n, *this; }
+  __host__ __device__ host_iterator_t operator+(std::ptrdiff_t n) const { return {{}, item + n}; }
+};
+struct twice_t {
+  __device__ cuda::std::tuple<int, int> operator()(int a) const { return {a, a}; }
+};
+
+void misuse(int* x, gantry::context_t& context) {
+  const cuda::std::negate<> negate;
+  const auto read = [&](auto in) { gantry::transform(in, 4, x, negate, context); };
+  const auto write = [&](auto out) { gantry::transform(x, 4, out, negate, context); };
+  const auto mapped = [&](auto f) { return thrust::make_transform_iterator(x, f); };
+
+  read(mapped(host_t<1>{}));
+  read(thrust::make_transform_iterator(thrust::make_reverse_iterator(mapped(host_t<2>{})), negate));
+  read(thrust::make_permutation_iterator(mapped(host_t<3>{}), mapped(host_t<4>{})));
+  read(thrust::make_transform_iterator(thrust::make_zip_iterator(x, mapped(host_t<5>{})),
+                                       thrust::make_zip_function(host_t<6>{})));
+  read(mapped(cuda::proclaim_return_type<int>(host_t<7>{})));
+  read(derived_t<8>{});
+  read(thrust::make_transform_input_output_iterator(x, host_t<9>{}, negate));
+  write(thrust::make_transform_input_output_iterator(x, negate, host_t<10>{}));
+  write(thrust::make_transform_output_iterator(thrust::make_transform_output_iterator(x, host_t<11>{}),
+                                               negate));
+  write(thrust::make_tabulate_output_iterator(host_t<12>{}));
+  write(thrust::make_transform_output_iterator(
+      thrust::make_zip_iterator(x, thrust::make_permutation_iterator(x, mapped(host_t<13>{}))), twice_t{}));
+  read(thrust::make_transform_iterator(host_iterator_t{}, negate));
+#if __has_include(<cuda/iterator>)
+  read(cuda::strided_iterator(cuda::transform_iterator(x, host_t<14>{}), 2));
+  read(cuda::zip_transform_iterator(host_t<15>{}, x, x));
+  read(cuda::transform_iterator(cuda::zip_iterator(x, mapped(host_t<16>{})),
+                                cuda::zip_function(host_t<17>{})));
+  write(cuda::transform_output_iterator(cuda::permutation_iterator(x, mapped(host_t<18>{})), host_t<19>{}));
+  write(cuda::make_tabulate_output_iterator(host_t<20>{}));
+#endif
+}
 #endif

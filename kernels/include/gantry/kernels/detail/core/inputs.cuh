@@ -14,6 +14,7 @@
 #include <memory>
 #include <type_traits>
 
+#include <gantry/kernels/detail/core/iterator_checks.cuh>
 #include <gantry/kernels/detail/core/operators.cuh>
 #include <gantry/kernels/detail/core/types.cuh>
 #include <gantry/kernels/detail/warp/pack.cuh>
@@ -139,6 +140,7 @@ auto read_from(const It& it) {
   if constexpr (std::is_pointer_v<plain_t>) {
     return iterator_input_t<const std::remove_pointer_t<plain_t>*>{unwrap(it)};
   } else {
+    check_device_iterator<It>();
     return iterator_input_t<It>{it};
   }
 }

@@ -6,6 +6,7 @@
 #include <new>
 #include <type_traits>
 
+#include <gantry/kernels/detail/core/iterator_checks.cuh>
 #include <gantry/kernels/detail/core/numbers.cuh>
 #include <gantry/kernels/detail/core/types.cuh>
 
@@ -55,8 +56,10 @@ GANTRY_HOST_DEVICE void write(Out& out, long long index, const T& item) {
     using item_t = std::remove_cv_t<std::remove_pointer_t<Out>>;
     ::new (static_cast<void*>(out + index)) item_t(detail::convert<item_t>(item));
   } else if constexpr (half_number<stored_by_t<Out>>) {
+    check_device_iterator<Out, stored_by_t<Out>>();
     out[index] = detail::convert<stored_by_t<Out>>(item);
   } else {
+    check_device_iterator<Out, const T&>();
     out[index] = item;
   }
 }
