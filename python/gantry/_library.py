@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import re
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,18 +38,19 @@ class Stats(NamedTuple):
 
 def _current_torch_device() -> int:
     """It does not initialise CUDA, after which `use_in_torch` would be too late."""
-    import torch
-
-    return int(torch.cuda.current_device()) if torch.cuda.is_initialized() else 0
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
 
 
 def _ordinal(device: Any) -> int:
-    """That of an integer, or of a `torch.device` that names a GPU. ctypes would wrap a large one."""
+    """That of an integer, or of a GPU's `torch.device` or name. ctypes would wrap a large one."""
     ordinal = device.index if getattr(device, "type", None) == "cuda" else device
+    if isinstance(device, str) and (name := re.fullmatch(r"cuda(?::([0-9]+))?", device)):
+        ordinal = int(name[1]) if name[1] else None
     if ordinal is None:
         return _current_torch_device()
     if not isinstance(ordinal, int) or not 0 <= ordinal < 2**31:
-        raise ValueError(f"gantry: expected a GPU's ordinal or its torch.device, and got {device!r}")
+        raise ValueError(f"gantry: expected a GPU's ordinal, torch.device or 'cuda:N', and got {device!r}")
     return ordinal
 
 

@@ -41,7 +41,7 @@ class WithNoGpu(unittest.TestCase):
             check(library.gantry_alloc(None, 1, 0, None))
         with self.assertRaisesRegex(TypeError, "torch.cuda.Stream or a stream of CuPy"):
             gantry.keep_stream(7)
-        for device in (2**32, -1, "cuda:0"):
+        for device in (2**32, -1, "cpu", "cuda:", "cuda:-1", f"cuda:{2**32}"):
             with self.assertRaisesRegex(ValueError, "ordinal"):
                 gantry.stats(device)
 
@@ -54,6 +54,13 @@ class WithNoGpu(unittest.TestCase):
                 gantry.stats(mock.Mock(type="cuda", index=None))
                 self.assertEqual(asked.call_args.args[0], ordinal)
         torch.cuda.current_device.assert_called_once()  # It would initialise CUDA.
+
+    def test_a_device_may_be_named_as_in_torch(self):
+        current = mock.patch("gantry._library._current_torch_device", return_value=3)
+        with current, mock.patch.object(library, "gantry_device_stats", return_value=0) as asked:
+            for name, ordinal in (("cuda:0", 0), ("cuda:12", 12), ("cuda", 3)):
+                gantry.stats(name)
+                self.assertEqual(asked.call_args.args[0], ordinal)
 
     def test_a_damaged_backend_says_what_to_do(self):
         torch = mock.Mock(__file__="torch", __version__="2.11", **{"cuda.is_initialized.return_value": False})
