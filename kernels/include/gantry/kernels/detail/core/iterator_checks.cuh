@@ -27,7 +27,7 @@ struct template_name_t {
 };
 
 template <template <class...> class Template>
-consteval template_name_t name_of() {
+consteval template_name_t template_name() {
   std::string_view text = __PRETTY_FUNCTION__;
   text.remove_prefix(text.find("= ") + 2);
   text = text.substr(0, text.find_first_of(";]"));
@@ -61,7 +61,7 @@ __host__ __device__ constexpr void check_unzipped_call(std::index_sequence<index
 
 template <class... Arguments, template <class...> class Wrapper, class... Inner>
 __host__ __device__ constexpr void check_wrapped_call(std::type_identity<Wrapper<Inner...>> /*wrapper*/) {
-  constexpr template_name_t wrapper = name_of<Wrapper>();
+  constexpr template_name_t wrapper = template_name<Wrapper>();
   if constexpr (wrapper.is("__return_type_wrapper")) {  // From `cuda::proclaim_return_type`.
     check_call<nth_t<1, Inner...>, Arguments...>();
   } else if constexpr (wrapper.is("zip_function")) {
@@ -133,7 +133,7 @@ __host__ __device__ constexpr void check_zipped(std::type_identity<List<Its...>>
 template <class Item, class How, template <class...> class Adaptor, class First, class... Rest>
 __host__ __device__ constexpr void check_adaptor(
     [[maybe_unused]] std::type_identity<Adaptor<First, Rest...>> iterator) {
-  constexpr template_name_t adaptor = name_of<Adaptor>();
+  constexpr template_name_t adaptor = template_name<Adaptor>();
   constexpr bool reads = std::is_void_v<Item>;
   // Thrust's adaptors use only `*`, and give their functors const references.
   using how_t = std::conditional_t<adaptor.in_thrust, dereference_t, How>;
