@@ -118,6 +118,12 @@ BOOST_FIXTURE_TEST_CASE(sorting, on_any_t) {
   BOOST_TEST(from_mem(values) == (ints_t{1, 2, 3}));
 }
 
+BOOST_FIXTURE_TEST_CASE(top_k, on_any_t) {
+  const auto scores = gantry::to_mem(std::vector{0.5F, 2.0F, 0.25F, 4.0F, 1.0F}, context);
+#include "snippets/top_k/top.inc"
+  BOOST_TEST(from_mem(where) == (ints_t{3, 1, 4}));
+}
+
 BOOST_FIXTURE_TEST_CASE(forks, on_any_t) {
   const int tasks = 4;
   const auto work = [&](int task, gantry::context_t& sibling) {
