@@ -391,6 +391,11 @@ BOOST_AUTO_TEST_CASE(whole_buffers_and_no_indices) {
     BOOST_TEST(from_mem(values) == (floats_t{4, 2}));
     segmented_sort(keys, to_mem(offsets_t{0, 3, 6}, context), greater, context);
     BOOST_TEST(from_mem(keys) == (floats_t{5, 3, 1, 5, 4, 2}));
+    segmented_sort(keys, fixed_length(3), context);
+    BOOST_TEST(from_mem(keys) == (floats_t{1, 3, 5, 2, 4, 5}));
+    const auto rows = to_mem(std::vector{0, 1, 2, 3, 4, 5}, context);
+    segmented_sort_pairs(keys, rows, to_mem(offsets_t{0, 4, 6}, context), context);
+    BOOST_TEST(from_mem(rows) == (std::vector{0, 3, 1, 2, 4, 5}));
   });
 }
 

@@ -64,6 +64,11 @@ void segmented_sort(Keys&& keys, const Offsets& offsets, const Compare& compare,
                          detail::segment_count(count, offsets, context), keys.data(), compare, context);
 }
 
+template <buffer Keys, offsets_buffer Offsets>
+void segmented_sort(Keys&& keys, const Offsets& offsets, context_t& context) {
+  gantry::segmented_sort(keys, offsets, cuda::std::less<>{}, context);
+}
+
 template <buffer Keys, buffer Values, offsets_buffer Offsets, class Compare>
 void segmented_sort_pairs(Keys&& keys, Values&& values, const Offsets& offsets, Compare compare,
                           context_t& context) {
@@ -72,6 +77,11 @@ void segmented_sort_pairs(Keys&& keys, Values&& values, const Offsets& offsets, 
   gantry::segmented_sort_pairs(keys.data(), values.data(), count, detail::offsets_of(offsets),
                                detail::segment_count(count, offsets, context), keys.data(), values.data(),
                                compare, context);
+}
+
+template <buffer Keys, buffer Values, offsets_buffer Offsets>
+void segmented_sort_pairs(Keys&& keys, Values&& values, const Offsets& offsets, context_t& context) {
+  gantry::segmented_sort_pairs(keys, values, offsets, cuda::std::less<>{}, context);
 }
 
 }  // namespace gantry
