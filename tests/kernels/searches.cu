@@ -177,6 +177,16 @@ struct device_less_t {
   __device__ bool operator()(int a, int b) const { return a < b; }
 };
 
+struct probe_t {
+  int key;
+  __host__ __device__ friend bool operator<(probe_t a, int b) { return a.key < b; }
+  __host__ __device__ friend bool operator<(int a, probe_t b) { return a < b.key; }
+};
+struct length_t {
+  double metres;
+  __host__ __device__ operator double() const { return metres; }  // NOLINT(*-explicit-constructor)
+};
+
 void search_descending(const mem_t<int>& keys, int* places, context_t& context) {
   const auto greater = [] __device__(int a, int b) { return a > b; };
   sorted_search(keys.data(), keys.size(), keys.data(), keys.size(), places, bound_t::lower, greater, context);
@@ -266,6 +276,23 @@ BOOST_AUTO_TEST_CASE(a_device_lambda_may_compare_without_declaring_its_result, *
   const guarded_t<int> places(4, 0, context);
   search_descending(keys, places.data(), context);
   places.check({0, 1, 1, 3}, "places");
+}
+
+BOOST_AUTO_TEST_CASE(a_needle_of_class_type_keeps_its_operator, *gpu_only()) {
+  standard_context_t context;
+  const mem_t<int> places(2, context);
+  sorted_search(to_mem(std::vector<probe_t>{{4}, {5}}, context), to_mem(std::vector{1, 4, 4, 9}, context),
+                places, bound_t::lower, context);
+  BOOST_TEST(from_mem(places) == (std::vector{1, 3}));
+}
+
+BOOST_AUTO_TEST_CASE(a_needle_that_converts_to_a_number_is_not_cut_to_the_keys_type) {
+  for_each_context([](context_t& context) {
+    const mem_t<int> places(2, context);
+    sorted_search(to_mem(std::vector<length_t>{{4}, {4.5}}, context),
+                  to_mem(std::vector{1, 4, 4, 9}, context), places, bound_t::lower, context);
+    BOOST_TEST(from_mem(places) == (std::vector{1, 3}));
+  });
 }
 
 BOOST_AUTO_TEST_CASE(floats_are_found_in_the_order_of_a_sort) {

@@ -75,7 +75,7 @@ template <class Left, class Right, class Compare>
 auto make_join(Left left, const count_t& left_count, Right right, const count_t& right_count,
                Compare compare) {
   return join_t(read_from(left), left_count, read_from(right), right_count,
-                ordering<wider_t<item_of_t<Right>, item_of_t<Left>>>(compare));
+                ordering<compared_as_t<item_of_t<Right>, item_of_t<Left>>>(compare));
 }
 
 /// The most matches that sides of these sizes can have, as far as 64 bits go.

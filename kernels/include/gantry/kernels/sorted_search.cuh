@@ -40,7 +40,7 @@ void search_to(Needles needles, const count_t& needle_count, Keys keys, const co
                  extent("the input of keys", keys.items, key_count.bound()), extent(needle_count),
                  extent(key_count)});
     check_holds_count<Out>("the output", key_count.bound());
-    auto order = ordering<wider_t<typename Keys::item_t, typename Needles::item_t>>(compare);
+    auto order = ordering<compared_as_t<typename Keys::item_t, typename Needles::item_t>>(compare);
     using job_t = search_job_t<lower, Needles, Keys, decltype(order), write_places_t<Out>>;
     enter({"sorted_search", needle_count.bound(), bytes_of_pass<Needles, Out>(needle_count.bound())},
           job_t{needles, needle_count, keys, key_count, {order}, {out}}, context);

@@ -76,6 +76,21 @@ constexpr bool check_comparisons() {
   return false;
 }
 
+/// The type in which a key and a needle are compared, or void if there is none that both convert to.
+template <class Key, class Needle>
+constexpr auto compared_as() {
+  if constexpr (number<Key> && stands_for_number<Needle>) {
+    return wider<Key, decltype(+std::declval<Needle&>())>();
+  } else if constexpr (number<Needle> && stands_for_number<Key>) {
+    return compared_as<Needle, Key>();
+  } else {
+    using both_t = wider_t<Key, Needle>;
+    return std::conditional<converts_to<Key, both_t> && converts_to<Needle, both_t>, both_t, void>{};
+  }
+}
+template <class Key, class Needle>
+using compared_as_t = typename decltype(compared_as<Key, Needle>())::type;
+
 /// Whether `Compare` can order `Key`s, and place `Needle`s among them.
 template <class Compare, class Key, class Needle = Key>
 constexpr bool check_order() {
@@ -85,7 +100,7 @@ constexpr bool check_order() {
         "gantry: this standard functor is no order: pass less or greater, by which the keys are sorted");
   } else if constexpr (check_functor<Compare>()) {
     using plain_t = typename functor_traits_t<Compare>::portable_t;
-    if constexpr (orders_by_radix<wider_t<Key, Needle>, plain_t>) {
+    if constexpr (orders_by_radix<compared_as_t<Key, Needle>, plain_t>) {
       return true;
     } else {
       return check_comparisons<plain_t, Key, Needle>();
