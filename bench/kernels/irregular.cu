@@ -2,6 +2,7 @@
 
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
+#include <cub/device/device_memcpy.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_select.cuh>
@@ -62,9 +63,11 @@ __global__ void search_segments(find_segment_t find, int count, int* out) {
   if (item < count) out[item] = find(item);
 }
 
-__global__ void gather_items(const int* in, const int* map, int count, int* out) {
+__global__ void search_and_move(find_segment_t find, const int* in, int count, const int* to, int* out) {
   const int item = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
-  if (item < count) out[item] = in[map[item]];
+  if (item >= count) return;
+  const int segment = find(item);
+  out[to[segment] + item - find.offsets[segment]] = in[item];
 }
 
 void find_segments(const segmented_t& shape, int* out) {
@@ -143,29 +146,39 @@ void load_balance_case(case_t& c, const segmented_t& shape) {
   });
 }
 
-/// Reverses the order of the segments, beside a gather whose indices are given for free.
+/// Reverses the order of the segments, beside a binary search for each item and CUB's batch of copies. CUB
+/// gets its pointers and sizes for free.
 void move_case(case_t& c, const segmented_t& shape) {
   context_t& context = shared_context();
   const auto in = random_mem<int>(shape.count, context);
   const outputs_t<int> out(shape.count);
   const mem_t<int> destinations(shape.segments, context);
-  const mem_t<int> map(shape.count, context);
+  const mem_t<const int*> cub_from(shape.segments, context);
+  const mem_t<int*> cub_to(shape.segments, context);
+  const mem_t<unsigned> cub_bytes(shape.segments, context);
   const int* const offsets = shape.offsets.data();
   const int count = shape.count;
-  int* const to = destinations.data();
-  int* const from = map.data();
-  transform([=] __device__(std::int64_t s) { to[s] = count - offsets[s + 1]; }, shape.segments, context);
-  find_segments(shape, out.theirs.data());
-  const int* const owners = out.theirs.data();
   transform(
-      [=] __device__(std::int64_t i) { from[to[owners[i]] + i - offsets[owners[i]]] = static_cast<int>(i); },
-      count, context);
+      [=, items = in.data(), theirs = out.theirs.data(), places = destinations.data(), from = cub_from.data(),
+       to = cub_to.data(), bytes = cub_bytes.data()] __device__(std::int64_t s) {
+        places[s] = count - offsets[s + 1];
+        from[s] = items + offsets[s];
+        to[s] = theirs + places[s];
+        bytes[s] = sizeof(int) * (offsets[s + 1] - offsets[s]);
+      },
+      shape.segments, context);
   const auto ours = [&](context_t& on) {
-    interval_move(in, offsets, count, offsets, shape.segments, out.ours, to, on);
+    interval_move(in, offsets, count, offsets, shape.segments, out.ours, destinations.data(), on);
   };
-  out.contest(std::int64_t{2} * count + 2 * shape.segments, "gather").run(c, {}, ours, [&] {
-    gather_items<<<(count + 255) / 256, 256, 0, context.stream()>>>(in.data(), from, count,
-                                                                    out.theirs.data());
+  const auto cub = [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceMemcpy::Batched(scratch, bytes, cub_from.data(), cub_to.data(), cub_bytes.data(),
+                                      shape.segments, context.stream());
+  };
+  contest_t contest = out.contest(std::int64_t{2} * count + 2 * shape.segments, "binary-search");
+  contest.others.emplace_back("cub", with_scratch(cub));
+  contest.run(c, {}, ours, [&] {
+    search_and_move<<<(count + 255) / 256, 256, 0, context.stream()>>>(
+        {offsets, shape.segments}, in.data(), count, destinations.data(), out.theirs.data());
   });
 }
 
