@@ -164,8 +164,8 @@ bool sorts_right(const trial_t<Key>& trial, Compare compare, unsigned layout, co
          is_guarded(start(keys_out), keys_out.second, trial.keys);
 }
 
-/// Sorts one of four kinds of row: floats alone, 64-bit pairs, a user's struct, or bytes.
-constexpr int kinds = 4;
+/// Sorts one of five kinds of row: floats alone, 64-bit pairs, a user's struct, bytes, or 32-bit pairs.
+constexpr int kinds = 5;
 bool kind_sorts_right(int kind, distribution_t distribution, int64_t count, unsigned layout,
                       context_t& context) {
   if (kind == 0)
@@ -180,6 +180,9 @@ bool kind_sorts_right(int kind, distribution_t distribution, int64_t count, unsi
     const trial_t trial(make_cards(distribution, count), by_rank_t{});
     return sorts_right<false>(trial, by_rank_t{flag.data()}, layout, context) && from_mem(flag)[0] == 0;
   }
+  if (kind == 4)
+    return sorts_right<true>(trial_t(make_floats(distribution, count), float_before), less<>{}, layout,
+                             context);
   return sorts_right<false>(trial_t(make_keys<uint8_t>(distribution, count), std::greater{}), greater<>{},
                             layout, context);
 }
@@ -365,6 +368,19 @@ BOOST_AUTO_TEST_CASE(a_crowd_that_overflows_its_leaf, *gpu_only()) {
   }
 }
 
+// With 227 KiB of shared memory, these are near the least and the most rows of a wide level.
+BOOST_AUTO_TEST_CASE(one_wide_level_of_every_distribution, *gpu_only()) {
+  caching_context_t context;
+  for (const int count : {1'650'007, 2'750'003}) {
+    for (const auto& [name, distribution] : bench::distributions) {
+      BOOST_TEST_INFO_SCOPE(count << " " << name);
+      const trial_t trial(make_floats(distribution, count), float_before);
+      BOOST_TEST(sorts_right<false>(trial, less<>{}, count, context));
+      BOOST_TEST(sorts_right<true>(trial, less<>{}, count, context));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(keys_that_crowd_in_the_bins_of_a_leaf, *gpu_only()) {
   using bench::mix;
   constexpr int64_t top = std::numeric_limits<int64_t>::max();
@@ -373,6 +389,8 @@ BOOST_AUTO_TEST_CASE(keys_that_crowd_in_the_bins_of_a_leaf, *gpu_only()) {
       {"falling clusters of 27", [](uint64_t i) { return mix(i / 27) - i; }},
       {"scattered clusters", [](uint64_t i) { return mix(mix(i) % 400) + mix(i + 1) % 50; }},
       {"clusters within clusters", [](uint64_t i) { return mix(i) & 0x4101'0101'0101'0101; }},
+      {"pairs that differ in the last bit", [](uint64_t i) { return mix(i / 2) - i % 2; }},
+      {"triples that differ in the last bits", [](uint64_t i) { return mix(i / 3) - i % 3; }},
       {"powers of two", [](uint64_t i) { return uint64_t{1} << mix(i) % 64; }},
       {"frequent keys at both ends", [](uint64_t i) { return i % 3 == 0 ? mix(i) : top - 1 + mix(i) % 4; }}};
   caching_context_t context;
@@ -383,7 +401,9 @@ BOOST_AUTO_TEST_CASE(keys_that_crowd_in_the_bins_of_a_leaf, *gpu_only()) {
       for (int i = 0; i < count; ++i) keys[i] = static_cast<int64_t>(key_of(i));
       BOOST_TEST(sorts_right<true>(trial_t(keys, std::greater{}), std::greater{}, count, context));
       const std::vector<float> floats(keys.begin(), keys.end());
-      BOOST_TEST(sorts_right<false>(trial_t(floats, float_before), less<>{}, count, context));
+      const trial_t trial(floats, float_before);
+      BOOST_TEST(sorts_right<false>(trial, less<>{}, count, context));
+      BOOST_TEST(sorts_right<true>(trial, less<>{}, count, context));
     }
   }
 }

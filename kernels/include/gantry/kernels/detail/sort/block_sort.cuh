@@ -1,11 +1,13 @@
 #pragma once
 
 // A thread block's stable sort of rows in shared memory: a few by counting, numbers that are spread well
-// enough by interpolation, and all else by merging.
+// enough by interpolation, other numbers of up to 32 bits by their digits, and all else by merging.
 
+#include <algorithm>
 #include <cstdint>
 
 #include <gantry/kernels/detail/sort/block_merge_sort.cuh>
+#include <gantry/kernels/detail/sort/block_radix_sort.cuh>
 #include <gantry/kernels/detail/sort/columns.cuh>
 #include <gantry/kernels/detail/sort/interpolation_sort.cuh>
 #include <gantry/kernels/detail/sort/key_of_bits.cuh>
@@ -13,17 +15,25 @@
 
 namespace gantry::detail {
 
-template <class Key, class Value, class Compare>
+/// A sort has up to `most_run` rows for each thread.
+template <class Key, class Value, class Compare, int most_run = tuning::leaf_run(sizeof(Key))>
 struct block_sort_t {
   using order_t = key_order_t<Key, Compare>;
   static constexpr int run = tuning::leaf_run(sizeof(Key));
-  /// The words that a sort needs beyond one for each key of its whole runs.
-  static constexpr int spare_words = 12;
+  static constexpr bool goes_by_digits = order_t::is_radix && sizeof(Key) <= 4;
 
-  /// Writes `size` rows to `to` in their order. There are from 1 to `run` for each thread,
-  /// and a barrier has made them visible. The `words` are aligned to 16 bytes.
+  /// The room for the words of a sort of up to `capacity` rows, in whole runs.
+  static constexpr int word_bytes(int capacity, int threads) {
+    constexpr int spare_words = 12;
+    return std::max(4 * (capacity + spare_words),
+                    goes_by_digits ? digit_counter_thread_bytes * threads + 2 * capacity : 0);
+  }
+
+  /// Writes `size` rows to `to` in their order. There is at least one, and a barrier has made them visible.
+  /// The `words` are aligned to 16 bytes.
   GANTRY_DEVICE static void sort(rows_t<Key, Value> rows, std::uint32_t* words, int size, bool is_sorted,
-                                 rows_t<Key, Value> to, order_t& order) {
+                                 rows_t<Key, Value> to, order_t& order,
+                                 std::uint32_t most_crowd = UINT32_MAX) {
     [[maybe_unused]] exact_proxies_t<radix_word_t<Key>> exact;
     proxies_t proxies = is_sorted ? proxies_t::equal : proxies_t::unsorted;
     if (!is_sorted && size <= min(tuning::most_counted_keys, static_cast<int>(blockDim.x))) {
@@ -32,12 +42,13 @@ struct block_sort_t {
     } else if constexpr (order_t::is_radix) {
       // A block of one warp may have room for fewer keys than its runs.
       if (!is_sorted && blockDim.x > warp_size)
-        proxies = interpolation_sort_t<has_values<Value>, Key, order_t>(rows.keys, words, size).sort(exact);
+        proxies = interpolation_sort_t<has_values<Value>, Key, order_t>(rows.keys, words, size)
+                      .sort(exact, most_crowd);
     }
     const std::uint32_t mask = index_mask(size);
     if (proxies == proxies_t::tied || proxies == proxies_t::unsorted)
-      merge(rows.keys, words, size, proxies, order);
-    if (proxies == proxies_t::equal || (merges_keys && proxies != proxies_t::sorted)) {
+      sort_any_keys(rows.keys, words, size, proxies, order);
+    if (proxies == proxies_t::equal || (moves_keys && proxies != proxies_t::sorted)) {
 #pragma unroll 4
       for (int place = threadIdx.x; place < size; place += blockDim.x) {
         to.keys[place] = rows.keys[place];
@@ -65,19 +76,32 @@ struct block_sort_t {
 
  private:
   /// Small keys are as quick to move as indices, and need no looking up.
-  static constexpr bool merges_keys = !has_values<Value> && sizeof(Key) <= 4;
+  static constexpr bool moves_keys = !has_values<Value> && sizeof(Key) <= 4;
 
-  GANTRY_DEVICE static void merge(Key* keys, [[maybe_unused]] std::uint32_t* words, int size,
-                                  [[maybe_unused]] proxies_t proxies, order_t& order) {
-    if constexpr (merges_keys) {
-      const auto rank_of = [](const Key& key) { return order_t::rank(key); };
-      block_merge_sort_t<run, Key, decltype(rank_of), order_t>(keys, size, rank_of, order).sort();
+  /// The way for keys of any spread.
+  GANTRY_DEVICE static void sort_any_keys(Key* keys, std::uint32_t* words, int size,
+                                          [[maybe_unused]] proxies_t proxies,
+                                          [[maybe_unused]] order_t& order) {
+    [[maybe_unused]] const auto key_rank = [](const Key& key) { return order_t::rank(key); };
+    [[maybe_unused]] const auto index_rank = [keys](std::uint32_t index) {
+      return order_t::rank(keys[index]);
+    };
+    if constexpr (moves_keys && goes_by_digits) {
+      order_by_digits<most_run>(keys, size, key_rank, words, keys);
+    } else if constexpr (moves_keys) {
+      block_merge_sort_t<run, Key, decltype(key_rank), order_t>(keys, size, key_rank, order).sort();
+    } else if constexpr (goes_by_digits) {
+      auto* const indices =
+          reinterpret_cast<std::uint16_t*>(words) + blockDim.x * digit_counter_thread_bytes / 2;
+      for (int place = threadIdx.x; place < size; place += blockDim.x) indices[place] = place;
+      __syncthreads();
+      order_by_digits<most_run>(indices, size, index_rank, words, words);
     } else {
       for (int place = threadIdx.x; place < size; place += blockDim.x)
         words[place] = proxies == proxies_t::tied ? words[place] & index_mask(size) : place;
       __syncthreads();
-      const auto rank_of = [keys](std::uint32_t index) { return order_t::rank(keys[index]); };
-      block_merge_sort_t<run, std::uint32_t, decltype(rank_of), order_t>(words, size, rank_of, order).sort();
+      block_merge_sort_t<run, std::uint32_t, decltype(index_rank), order_t>(words, size, index_rank, order)
+          .sort();
     }
   }
 

@@ -117,34 +117,12 @@ class children_t {
     for (int leaf = threadIdx.x; leaf < total; leaf += blockDim.x) {
       const int bin = partition_index<int>(1, parent_.bins, [&](int i) { return firsts_[i] <= leaf; }) - 1;
       const int end = ends_[bin];
-      put_leaf(leaves, base + leaf, nth_leaf(leaves, bin, end, leaf - firsts_[bin]), rows_of(bin, end));
+      const row_range_t rows = rows_of(bin, end);
+      put_leaf(
+          leaves, base + leaf,
+          leaf_of(leaves, pieces_of(bin, end), rows, leaf - firsts_[bin], end == bin + 1 && is_equal(bin)),
+          rows);
     }
-  }
-
-  /// With no list, a block finds the leaves that start in its window of the output. The bins that start there
-  /// are one leaf, or if that would be too large, the last is on its own. Before them may come a later leaf
-  /// of a bin that is too large for one. This returns the first of those three `parts` that is left, or an
-  /// empty one, and leaves the others' bits. It ends with a barrier.
-  GANTRY_DEVICE chunk_t take_leaf(const leaves_t& leaves, row_range_t window, unsigned& parts) const {
-    const auto [first, end] = bins_starting_in(window);
-    const auto before = static_cast<int>(window.start - starts_[max(first - 1, 0)]);
-    const int later = ceil_div(before, leaves.capacity);
-    const std::int64_t later_start = window.start - before + later * leaves.capacity;
-    const bool has_later = first > 0 && later_start < min(window.start + window.size, starts_[first]);
-    const int cut = rows_of(first, end).size > leaves.capacity ? end - 1 : end;
-    parts &= (has_later ? 1 : 0) | (rows_of(first, cut).size > 0 ? 2 : 0) | (cut < end ? 4 : 0);
-    const unsigned part = parts & -parts;
-    parts -= part;
-    chunk_t leaf{};
-    if (part != 0) {
-      const int starting = part == 2 ? first : cut;
-      const int from = part == 1 ? first - 1 : starting;
-      const int to = part == 2 ? cut : from + 1;
-      leaf = nth_leaf(leaves, from, to, part == 1 ? later : 0);
-      if (threadIdx.x == 0) note_if_unmerged(leaves, leaf, rows_of(from, to));
-    }
-    __syncthreads();
-    return leaf;
   }
 
  private:
@@ -159,23 +137,9 @@ class children_t {
   GANTRY_DEVICE row_range_t rows_of(int bin, int end) const {
     return {starts_[bin], starts_[end] - starts_[bin]};
   }
-  GANTRY_DEVICE int2 bins_starting_in(row_range_t window) const {
-    const auto first_from = [&](std::int64_t place) {
-      return __syncthreads_count(static_cast<int>(bin_ < parent_.bins && starts_[bin_] < place)) +
-             __syncthreads_count(static_cast<int>(bin_ + 1 < parent_.bins && starts_[bin_ + 1] < place));
-    };
-    return {first_from(window.start), first_from(window.start + window.size)};
-  }
-  GANTRY_DEVICE chunk_t nth_leaf(const leaves_t& leaves, int bin, int end, int nth) const {
-    return leaf_of(leaves, pieces_of(bin, end), rows_of(bin, end), nth, end == bin + 1 && is_equal(bin));
-  }
-  GANTRY_DEVICE bool is_equal(int bin) const {
-    return parent_.all_equal != 0 || (parent_.has_equal_bins != 0 && equal_bins_[bin]);
-  }
-
+  GANTRY_DEVICE bool is_equal(int bin) const { return parent_.is_equal(equal_bins_, bin); }
   GANTRY_DEVICE pieces_t pieces_of(int bin, int end) const {
-    if (rows_of(bin, end).size == parent_.rows.size) return {parent_.rows.start};
-    return {parent_.rows.start, parent_.first_tile, parent_.tiles, bin, end};
+    return parent_.pieces_of(bin, end, rows_of(bin, end).size);
   }
 
   /// Greedily joins neighbouring bins that fit a leaf, and notes at the first where each group ends. Several
@@ -217,7 +181,7 @@ class children_t {
 /// One thread block for each segment. A template only so that it is compiled where it is used.
 template <class Children = children_t>
 struct list_children_job_t {
-  static constexpr int most_threads = (most_bins + 1) / 2;
+  static constexpr int most_threads = usual_pitch;
   static constexpr int fewest_blocks = 1;
 
   level_t level;

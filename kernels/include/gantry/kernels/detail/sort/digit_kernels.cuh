@@ -168,8 +168,8 @@ struct scatter_job_t {
         } while (pass.table == nullptr &&
                  (pass.shift += __ffs(pass.digits) - 1) < 8 * static_cast<int>(sizeof(Key)));
       }
-      if (row_bytes<Key, Value> >= tuning::least_lined_row_bytes && leaves_l2 && !is_skewed &&
-          pass.table != nullptr)
+      if (row_bytes<Key, Value> >= tuning::least_lined_row_bytes && leaves_l2 && pass.table != nullptr &&
+          __syncthreads_or(static_cast<int>(fullest > size / tuning::lined_digit_share)) == 0)
         store_by_lines(staged, size);
       else
         store(staged, size);

@@ -9,170 +9,142 @@
 
 namespace gantry::detail {
 
+/// The shared memory that a gather needs for each thread.
+inline constexpr int gather_thread_bytes = 16;
+
 /// Asks L2 for the entries of the table that a later chunk will need.
 GANTRY_DEVICE void prefetch_entries(const pieces_t& from, const piece_table_t& table) {
   if (static_cast<int>(threadIdx.x) < from.tiles)
     prefetch_line(&table.at(from.first_tile + threadIdx.x, from.end_bin));
 }
 
-/// Lines up pieces, one for each thread at a time. Places count from a batch's first row.
-class piece_batch_t {
+/// A piece may have only a few rows. So lanes take neighbouring places of the chunk, and each finds its piece
+/// by counting the bits that mark where pieces start. A chunk has at most 32 rows for each thread.
+template <class Key, class Value>
+class piece_gather_t {
  public:
-  /// The places from `begin` to `end` are the rows from `row` on.
-  struct alignas(16) piece_t {
-    std::int64_t row;
-    int begin;
-    int end;
-  };
-  static constexpr int thread_bytes = sizeof(piece_t);
+  GANTRY_DEVICE piece_gather_t(rows_t<Key, Value> to, void* room)
+      : to_(to), marks_(static_cast<std::uint32_t*>(room)) {}
 
-  GANTRY_DEVICE piece_batch_t(const pieces_t& from, const piece_table_t& table, void* room)
-      : from_(from), table_(table), pieces_(static_cast<piece_t*>(room)) {
-    read_table();
-  }
-
-  /// Moves on to the next batch, with each piece as `adjust` leaves it. It has a barrier before it overwrites
-  /// the last, and ends with one.
-  template <class Adjust>
-  GANTRY_DEVICE void advance(Adjust adjust) {
-    const auto [before, total] = block_sum(end_ - begin_);
-    first_tile = tile_ - static_cast<int>(threadIdx.x);
-    first_row += rows;
-    rows = total;
-    if (tile_ < from_.tiles) {
-      piece_t piece{from_.start + std::int64_t{tile_} * table_.tile_rows + begin_, before,
-                    before + end_ - begin_};
-      adjust(piece);
-      pieces_[threadIdx.x] = piece;
-    }
-    tile_ += static_cast<int>(blockDim.x);
-    read_table();
-    __syncthreads();
-  }
-
-  GANTRY_DEVICE int size() const { return min(from_.tiles - first_tile, static_cast<int>(blockDim.x)); }
-  GANTRY_DEVICE const piece_t& operator[](int i) const { return pieces_[i]; }
-  GANTRY_DEVICE int find(int place) const {
-    return partition_index<int>(0, size() - 1, [&](int i) { return pieces_[i].end <= place; });
-  }
-
-  int first_tile = 0;
-  std::int64_t first_row = 0;
-  int rows = 0;
-
- private:
-  GANTRY_DEVICE void read_table() {
-    begin_ = end_ = 0;
-    if (tile_ >= from_.tiles) return;
-    begin_ = table_.at(from_.first_tile + tile_, from_.first_bin);
-    end_ = table_.at(from_.first_tile + tile_, from_.end_bin);
-  }
-
-  const pieces_t& from_;
-  const piece_table_t& table_;
-  piece_t* pieces_;
-  int tile_ = static_cast<int>(threadIdx.x);
-  int begin_ = 0;
-  int end_ = 0;
-};
-
-/// A warp's loads of a few pieces, `lane_rows` rows of each to a lane at a time. Each access waits in line
-/// behind those of other blocks, so several are under way together.
-template <int lane_rows, class Key, class Value>
-class piece_loads_t {
-  static constexpr bool is_async = item_load_t<Key>::is_async && item_load_t<Value>::is_async;
-  static constexpr int fit_registers = row_bytes<Key, Value> <= 16 ? 3 : 1;
-
- public:
-  static constexpr int pieces = is_async ? 2 : fit_registers;
-
-  GANTRY_DEVICE void set(int p, const piece_batch_t::piece_t& piece, rows_t<Key, Value> from,
-                         rows_t<Key, Value> to) {
-    sources_[p] = from.after(piece.row + lane_id());
-    targets_[p] = to.after(piece.begin + lane_id());
-    left_[p] = piece.end - piece.begin - lane_id();
-    longest_ = max(longest_, piece.end - piece.begin);
-  }
-
-  GANTRY_DEVICE void run() {
-#pragma unroll 1
-    for (; longest_ > 0; longest_ -= lane_rows * warp_size) {
-      item_load_t<Key> keys[pieces][lane_rows];
-      item_load_t<Value> values[pieces][lane_rows];
-      for_each_row([&](int p, int i, int at) {
-        keys[p][i].start(targets_[p].keys + at, sources_[p].keys + at);
-        values[p][i].start(targets_[p].values + at, sources_[p].values + at);
-      });
-      for_each_row([&](int p, int i, int at) {
-        keys[p][i].finish(targets_[p].keys + at);
-        values[p][i].finish(targets_[p].values + at);
-      });
-#pragma unroll
-      for (int p = 0; p < pieces; ++p) {
-        sources_[p] = sources_[p].after(lane_rows * warp_size);
-        targets_[p] = targets_[p].after(lane_rows * warp_size);
-        left_[p] -= lane_rows * warp_size;
-      }
-    }
+  /// Ends with a barrier.
+  GANTRY_DEVICE void run(const chunk_t& chunk, const piece_table_t& table, rows_t<Key, Value> from) const {
+    pieces_t batch = chunk.from;
+    std::int64_t first_place = -chunk.skip;
+    do {
+      // Far before the chunk, it does not matter how far.
+      const auto near_place = static_cast<int>(max(first_place, -(std::int64_t{1} << 30)));
+      const int rows = list(batch, table, near_place, chunk.size);
+      load(from.after(batch.start), max(near_place, 0), min(near_place + rows, chunk.size));
+      __syncthreads();
+      first_place += rows;
+      batch = batch.after(thread_tiles * static_cast<int>(blockDim.x), table.tile_rows);
+    } while (first_place < chunk.size);
   }
 
  private:
-  template <class Visit>
-  GANTRY_DEVICE void for_each_row(Visit visit) const {
+  static constexpr int thread_tiles = 2;
+  /// A lane's rows that are under way together.
+  static constexpr int depth = row_bytes<Key, Value> <= 16 ? 8 : 2;
+
+  /// For each listed piece, what turns a place into a row of the batch.
+  GANTRY_DEVICE int* shifts() const { return reinterpret_cast<int*>(marks_ + blockDim.x + depth); }
+
+  /// Lists and marks those of a batch's pieces that have rows of the chunk. Returns the batch's rows.
+  GANTRY_DEVICE int list(const pieces_t& batch, const piece_table_t& table, int first_place, int size) const {
+    const int first_tile = thread_tiles * static_cast<int>(threadIdx.x);
+    piece_t pieces[thread_tiles];
+    int own_rows = 0;
 #pragma unroll
-    for (int p = 0; p < pieces; ++p) {
-#pragma unroll
-      for (int i = 0; i < lane_rows; ++i) {
-        if (i * warp_size < left_[p]) visit(p, i, i * warp_size);
-      }
+    for (int i = 0; i < thread_tiles; ++i) {
+      pieces[i] = table.piece(batch, first_tile + i);
+      own_rows += pieces[i].size;
     }
-  }
+    marks_[threadIdx.x] = 0;
+    if (threadIdx.x < depth) marks_[blockDim.x + threadIdx.x] = 0;
+    const block_sum_t<int> rows = block_sum(own_rows);
 
-  rows_t<Key, Value> sources_[pieces];
-  rows_t<Key, Value> targets_[pieces];
-  int left_[pieces];
-  int longest_ = 0;
-};
-
-/// The warps take the pieces in turn.
-template <int lane_rows, class Key, class Value>
-GANTRY_DEVICE void gather_pieces(const chunk_t& chunk, const piece_table_t& table, rows_t<Key, Value> from,
-                                 rows_t<Key, Value> to, void* batch_room) {
-  using loads_t = piece_loads_t<lane_rows, Key, Value>;
-  piece_batch_t batch(chunk.from, table, batch_room);
-  do {
-    batch.advance([&](piece_batch_t::piece_t& piece) {
-      const std::int64_t shift = batch.first_row - chunk.skip;
-      const int begin = clamp_to(piece.begin + shift, chunk.size);
-      piece = {piece.row + begin - (piece.begin + shift), begin, clamp_to(piece.end + shift, chunk.size)};
+    const auto for_each_listed = [&](auto visit) {
+      int place = first_place + rows.before;
+#pragma unroll
+      for (int i = 0; i < thread_tiles; ++i) {
+        const piece_t& piece = pieces[i];
+        if (max(place, 0) < min(place + piece.size, size)) visit(max(place, 0), piece.row - place);
+        place += piece.size;
+      }
+    };
+    unsigned listed = 0;
+    for_each_listed([&](int /*place*/, int /*shift*/) { ++listed; });
+    int* entry = shifts() + block_sum(listed).before;
+    for_each_listed([&](unsigned place, int shift) {
+      atomicOr(marks_ + place / warp_size, 1U << place % warp_size);
+      *entry++ = shift;
     });
+    __syncthreads();
+    return rows.total;
+  }
+
+  /// Starts to load the places from `begin` to `end`. Each warp has a stretch of them.
+  GANTRY_DEVICE void load(rows_t<Key, Value> batch, int begin, int end) const {
+    if (begin >= end) return;
+    const unsigned first_word = static_cast<unsigned>(begin) / warp_size;
+    const unsigned stretch = ((end - 1U) / warp_size - first_word) / block_warps() + 1;
+    auto word = static_cast<int>(first_word + uniform_warp_id() * stretch);
+    end = min(end, static_cast<int>(word + stretch) * warp_size);
+    if (word * warp_size >= end) return;
+    int earlier = 0;
+#pragma unroll 2
+    for (int i = lane_id(); i < word; i += warp_size) earlier += __popc(marks_[i]);
+    const int* passed = shifts() + warp_fold<warp_fold_t::sum>(earlier) - 1;
+    const unsigned up_to_mine = all_lanes >> (warp_size - 1 - lane_id());
+    const Key* const key_base = as_base(batch.keys);
+    const Value* const value_base = has_values<Value> ? as_base(batch.values) : nullptr;
+
 #pragma unroll 1
-    for (int first = uniform_warp_id(); first < batch.size(); first += loads_t::pieces * block_warps()) {
-      loads_t loads;
+    for (; word * warp_size < end; word += depth) {
+      const int first = word * warp_size + lane_id();
+      const rows_t<Key, Value> to{as_shared_base(to_.keys + first),
+                                  has_values<Value> ? as_shared_base(to_.values + first) : nullptr};
+      const auto has_row = [&](int i) { return i * warp_size < end - first && (i > 0 || first >= begin); };
+      // What a lane with no row reads here lies within the room.
+      unsigned rows[depth];
 #pragma unroll
-      for (int p = 0; p < loads_t::pieces; ++p) {
-        const int index = first + p * block_warps();
-        piece_batch_t::piece_t piece = batch[min(index, batch.size() - 1)];
-        if (index >= batch.size()) piece.end = piece.begin;
-        loads.set(p, piece, from, to);
+      for (int i = 0; i < depth; ++i) {
+        const std::uint32_t marks = marks_[word + i];
+        rows[i] = first + i * warp_size + passed[__popc(marks & up_to_mine)];
+        passed += __popc(marks);
       }
-      loads.run();
+      item_load_t<Key> keys[depth];
+      item_load_t<Value> values[depth];
+#pragma unroll
+      for (int i = 0; i < depth; ++i) {
+        if (!has_row(i)) continue;
+        keys[i].start(to.keys + i * warp_size, key_base + rows[i]);
+        values[i].start(to.values + i * warp_size, value_base + rows[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < depth; ++i) {
+        if (!has_row(i)) continue;
+        keys[i].finish(to.keys + i * warp_size);
+        values[i].finish(to.values + i * warp_size);
+      }
     }
-  } while (batch.first_row + batch.rows < chunk.skip + chunk.size);
-  __syncthreads();
-}
+  }
+
+  rows_t<Key, Value> to_;
+  std::uint32_t* marks_;  ///< A bit for each place, and `depth` more words that stay clear.
+};
 
 /// Starts to load a chunk into two columns of shared memory, and returns where it will be after
-/// `await_async_copies` and a barrier. `batch_room` is free again on return.
-template <int lane_rows, class Key, class Value>
+/// `await_async_copies` and a barrier. `gather_room` is free again on return.
+template <class Key, class Value>
 GANTRY_DEVICE rows_t<Key, Value> gather_chunk(const chunk_t& chunk, const piece_table_t& table,
                                               rows_t<Key, Value> from, char* key_room, char* value_room,
-                                              void* batch_room) {
+                                              void* gather_room) {
   rows_t<Key, Value> to{reinterpret_cast<Key*>(key_room), reinterpret_cast<Value*>(value_room)};
   if (chunk.from.tiles == 0) {
     to = load_rows(key_room, value_room, from.after(chunk.from.start + chunk.skip), chunk.size);
   } else {
-    gather_pieces<sizeof(Key) + sizeof(Value) <= 16 ? lane_rows : 2>(chunk, table, from, to, batch_room);
+    piece_gather_t<Key, Value>(to, gather_room).run(chunk, table, from);
   }
   return {in_shared(to.keys), has_values<Value> ? in_shared(to.values) : nullptr};
 }

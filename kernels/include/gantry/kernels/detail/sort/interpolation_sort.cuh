@@ -43,8 +43,9 @@ class interpolation_sort_t {
   GANTRY_DEVICE interpolation_sort_t(const Key* keys, std::uint32_t* words, int size)
       : keys_(keys), words_(words), size_(size) {}
 
-  /// Leaves the proxies in the words, and ends with a barrier.
-  GANTRY_DEVICE proxies_t sort(exact_proxies_t<radix_word_t<Key>>& exact) {
+  /// Leaves the proxies in the words, and ends with a barrier. With indices, a bin of more than `most_crowd`
+  /// 32-bit keys makes it give up at once.
+  GANTRY_DEVICE proxies_t sort(exact_proxies_t<radix_word_t<Key>>& exact, std::uint32_t most_crowd) {
     rank_t low = ~rank_t{0};
     rank_t high = 0;
     for_each_rank([&](int /*i*/, rank_t rank) {
@@ -76,6 +77,8 @@ class interpolation_sort_t {
     for (bool may_deal = range.span >= static_cast<rank_t>(bins / 2);; may_deal = false) {
       fullest = count(places, bins);
       crowded = any_over(fullest, tail + 1);
+      if (indexed && sizeof(rank_t) == 4 && crowded && any_over(fullest, most_crowd))
+        return proxies_t::unsorted;
       if (!crowded || !may_deal) break;
       // Keys may share a bin with a crowd. So the bins are dealt again, to each old one as many as it had
       // keys. The shuffle keeps these products from being made with the first, and held in registers until
@@ -110,8 +113,11 @@ class interpolation_sort_t {
     __syncthreads();
 
 #pragma unroll 1
-    for (int round = 1; !sort_windows(crowded); ++round) {
-      if (round == most_rounds || any_over(fullest, most_rounds * run)) return proxies_t::unsorted;
+    for (int round = 1;; ++round) {
+      const int strays = sort_windows(crowded);
+      if (strays == 0) break;
+      if (round == most_rounds || (strays > most_strays && any_over(fullest, most_rounds * run)))
+        return proxies_t::unsorted;
     }
     const bool has_all_bits = shift >= __popc(mask);
     if (has_all_bits && (mask == 0 || !floating_number<Key>)) exact = {range.low, shift};
@@ -124,6 +130,8 @@ class interpolation_sort_t {
   static constexpr int tail = run - head;
   static constexpr int bin_vectors = 3;  ///< Of four bins, for each window.
   static constexpr int most_rounds = 8;
+  /// So few windows out of order are worth more rounds, however large a crowd is.
+  static constexpr int most_strays = 4;
   static constexpr int most_unordered = 45;
   static constexpr int most_tie_steps = 12;
 
@@ -226,8 +234,8 @@ class interpolation_sort_t {
   }
 
   /// Sorts each window and merges across their borders, which sorts all unless a bin was `crowded`. Returns
-  /// whether all is sorted.
-  GANTRY_DEVICE bool sort_windows(bool crowded) const {
+  /// how many windows are still out of order.
+  GANTRY_DEVICE int sort_windows(bool crowded) const {
     std::uint32_t* const window = words_ + threadIdx.x * run;
     std::uint32_t own[run]{};
     if (has_window()) {
@@ -247,7 +255,7 @@ class interpolation_sort_t {
       least = border[0];
     }
     __syncthreads();
-    return !crowded || __syncthreads_or(static_cast<int>(has_window() && window[head - 1] > least)) == 0;
+    return crowded ? __syncthreads_count(static_cast<int>(has_window() && window[head - 1] > least)) : 0;
   }
 
   /// Orders neighbours with the same leading bits by their whole keys, by odd-even transposition. Returns
@@ -259,17 +267,21 @@ class interpolation_sort_t {
       std::uint32_t own[run + 2];
       move_pairs<run + 2>(own, window, true);
 #pragma unroll
-      for (int i = 0; i < run; ++i) {
+      for (int i = 0; i <= run; ++i) {
         if ((own[i] ^ own[i + 1]) <= mask) ties |= 1U << i;
       }
-      ties &= (1U << min(size_ - 1 - static_cast<int>(threadIdx.x) * run, run)) - 1;
+      ties &= (1U << min(size_ - 1 - static_cast<int>(threadIdx.x) * run, run + 1)) - 1;
     }
-    int quiet_steps = __syncthreads_or(static_cast<int>(ties)) == 0 ? 2 : 0;
+    // Where no three words tie, one step orders all pairs.
+    const bool has_chains = __syncthreads_or(static_cast<int>(ties & ties >> 1)) != 0;
+    ties &= (1U << run) - 1;
+    int quiet_steps = 0;
 #pragma unroll 1
     for (int step = 0; quiet_steps < 2 && step < most_tie_steps; ++step) {
       bool swapped = false;
 #pragma unroll 1
-      for (unsigned pairs = ties & 0x55555555U << step % 2; pairs != 0; pairs &= pairs - 1) {
+      for (unsigned pairs = has_chains ? ties & 0x55555555U << step % 2 : ties; pairs != 0;
+           pairs &= pairs - 1) {
         std::uint32_t* const pair = window + __ffs(static_cast<int>(pairs)) - 1;
         const std::uint32_t first = pair[0];
         const std::uint32_t second = pair[1];
@@ -279,6 +291,7 @@ class interpolation_sort_t {
         swapped = true;
       }
       quiet_steps = __syncthreads_or(static_cast<int>(swapped)) != 0 ? 0 : quiet_steps + 1;
+      if (!has_chains) return true;
       // A key may have far to go in a long tie.
       if (quiet_steps == 0 && step < 2 && any_over(swapped ? __popc(ties) : 0, run - 3)) break;
     }

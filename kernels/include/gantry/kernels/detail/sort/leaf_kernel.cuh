@@ -6,9 +6,9 @@
 
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/sort/block_sort.cuh>
-#include <gantry/kernels/detail/sort/children.cuh>
 #include <gantry/kernels/detail/sort/gather.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
+#include <gantry/kernels/detail/sort/window_leaves.cuh>
 
 namespace gantry::detail {
 
@@ -18,11 +18,12 @@ struct leaf_job_t {
   static constexpr int most_threads = tuning::leaf_threads(sizeof(Key), row_bytes<Key, Value>);
   static constexpr int fewest_blocks = 1;
 
-  /// The sort's words or a batch of pieces come first, where their addresses are constants, and then the
+  /// The sort's words or the gather's room come first, where their addresses are constants, and then the
   /// columns.
   static constexpr int keys_offset(int capacity, int threads) {
-    const int bytes = std::max(4 * (capacity + sorter_t::spare_words),
-                               std::max(threads, warp_size) * piece_batch_t::thread_bytes);
+    const int whole_warps = std::max(threads, warp_size);
+    const int bytes =
+        std::max(sorter_t::word_bytes(capacity, whole_warps), whole_warps * gather_thread_bytes);
     return (bytes + line_bytes - 1) & -line_bytes;
   }
   static constexpr int shared_bytes(int capacity, int threads) {
@@ -39,32 +40,41 @@ struct leaf_job_t {
   /// level's one segment, or with no level, where they lie.
   int window_rows;
   int prefetch_leaves;
-  int keys_at;  ///< The `keys_offset`.
+  int keys_at;               ///< The `keys_offset`.
+  std::uint32_t most_crowd;  ///< As for the interpolation sort.
 
   GANTRY_DEVICE void run() {
-    const int rows = window_rows > 0 ? static_cast<int>(count.read()) : 0;
-    const int total = window_rows > 0 ? ceil_div(rows, window_rows) : leaves.counts->leaves;
-    for (int index = blockIdx.x; index < total || index == static_cast<int>(blockIdx.x); index += gridDim.x) {
-      __shared__ volatile unsigned parts_left;  // Or every thread reads it, at any time.
-      bool is_first = true;
-      do {
-        chunk_t leaf{};
-        unsigned parts = 0;
-        if (window_rows == 0) {
-          leaf = listed_leaf(index, total);
-        } else if (index < total) {
-          parts = is_first ? ~0U : parts_left;
-          leaf = own_leaf(index * window_rows, rows, parts);
-        }
-        if (index >= total) return;
-        if (threadIdx.x == 0) parts_left = parts;
-        sort(leaf);
-        is_first = false;
-      } while (__syncthreads_or(static_cast<int>(threadIdx.x == 0 && parts_left != 0)) != 0);
+    // The sort needs every register, so the next turn waits here.
+    __shared__ turn_t next;
+    for (turn_t turn{static_cast<int>(blockIdx.x), all_parts};;) {
+      const int rows = window_rows > 0 ? static_cast<int>(count.read()) : 0;
+      const int total = window_rows > 0 ? ceil_div(rows, window_rows) : leaves.counts->leaves;
+      chunk_t leaf{};
+      if (window_rows == 0) {
+        leaf = listed_leaf(turn.index, total);
+        turn.parts = 0;
+      } else if (turn.index < total) {
+        leaf = own_leaf(turn.index * window_rows, rows, turn.parts);
+      }
+      if (turn.index >= total) return;
+      if (turn.parts == 0) turn = {turn.index + static_cast<int>(gridDim.x), all_parts};
+      if (threadIdx.x == 0) next = turn.index < total ? turn : turn_t{};
+      sort(leaf);
+      __syncthreads();
+      turn = next;
+      if (turn.parts == 0) return;
+      __syncthreads();
     }
   }
 
  private:
+  static constexpr unsigned all_parts = ~0U;
+
+  struct turn_t {
+    int index;       ///< Of a listed leaf, or of a window.
+    unsigned parts;  ///< A bit for each of its leaves that is still to come.
+  };
+
   GANTRY_DEVICE void sort(const chunk_t& leaf) {
     // These live through the sort, which needs every register. A fold tells ptxas that one copy serves a
     // warp.
@@ -75,11 +85,11 @@ struct leaf_job_t {
     if (size == 0) return;
     auto* const words = shared_at<std::uint32_t>(0);
     const rows_t<Key, Value> staged =
-        gather_chunk<5>(leaf, level.table, in, shared_at<char>(keys_at),
-                        shared_at<char>(keys_at + column_bytes<Key>(leaves.capacity)), words);
+        gather_chunk(leaf, level.table, in, shared_at<char>(keys_at),
+                     shared_at<char>(keys_at + column_bytes<Key>(leaves.capacity)), words);
     await_async_copies();
     __syncthreads();
-    sorter_t::sort(staged, words, size, is_sorted, out.after(to), order);
+    sorter_t::sort(staged, words, size, is_sorted, out.after(to), order, most_crowd);
   }
 
   GANTRY_DEVICE chunk_t listed_leaf(int index, int total) const {
@@ -98,16 +108,13 @@ struct leaf_job_t {
     return leaf;
   }
 
-  /// `parts` has a bit for each leaf of the window that is still to come.
   GANTRY_DEVICE chunk_t own_leaf(int start, int rows, unsigned& parts) const {
     if (level.segments == nullptr) {
       parts = 0;
       return {{start}, 0, start, min(rows - start, window_rows), 0};
     }
 
-    const segment_t parent = *level.segments;
-    return children_t(level, parent, 0, dynamic_shared())
-        .take_leaf(leaves, {start, min(rows - start, window_rows)}, parts);
+    return window_leaves_t(level, start, min(start + window_rows, rows)).take(leaves, parts);
   }
 };
 

@@ -13,9 +13,9 @@
 
 namespace gantry::detail {
 
-/// The most bins of a segment. One more takes the places that a tile has beyond its rows.
-inline constexpr int most_bins = 511;
-inline constexpr int bin_bits = 9;
+/// The entries for a segment's bins, of which one takes the places that a tile has beyond its rows. A wide
+/// level has twice as many.
+inline constexpr int usual_pitch = 512;
 
 struct row_range_t {
   std::int64_t start;
@@ -59,12 +59,27 @@ struct alignas(16) segment_t {
   int depth = 0;  ///< Of the tree of splitters, or 0 for bins of equal width.
 
   std::uint32_t linear_bins[8]{};
+
+  /// Where the `size` rows of some bins lie, once all tiles are partitioned.
+  GANTRY_DEVICE pieces_t pieces_of(int bin, int end_bin, std::int64_t size) const {
+    if (size == rows.size) return {rows.start};
+    return {rows.start, first_tile, tiles, bin, end_bin};
+  }
+
+  GANTRY_DEVICE bool is_equal(const bool* equal_bins, int bin) const {
+    return all_equal != 0 || (has_equal_bins != 0 && equal_bins[bin]);
+  }
 };
 
 /// Two counts that one atomic addition raises: a level's segments and their tiles.
 struct alignas(8) level_size_t {
   int segments;
   int tiles;
+};
+
+struct piece_t {
+  int row;  ///< From the start of the pieces' first tile.
+  int size;
 };
 
 /// Where each bin starts in each tile of a level.
@@ -76,6 +91,13 @@ struct piece_table_t {
 
   GANTRY_DEVICE std::uint16_t& at(int tile, int bin) const {
     return starts[std::int64_t{tile} * tile_stride + std::int64_t{bin} * bin_stride];
+  }
+
+  /// Those beyond the last tile are empty.
+  GANTRY_DEVICE piece_t piece(const pieces_t& from, int nth) const {
+    if (nth >= from.tiles) return {};
+    const int begin = at(from.first_tile + nth, from.first_bin);
+    return {nth * tile_rows + begin, at(from.first_tile + nth, from.end_bin) - begin};
   }
 };
 

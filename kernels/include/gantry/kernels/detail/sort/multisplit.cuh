@@ -17,8 +17,9 @@ struct bin_pair_t {
 };
 
 /// Each warp has a stretch of the tile, and each thread up to `most_run` rows of that, in whole groups whose
-/// accesses are under way together. A bin has up to `bin_bits` bits.
-template <int most_run, int group, int bin_bits>
+/// accesses are under way together. A bin has up to `bin_bits` bits. Unless it `has_few_threads`, the block
+/// has one for every two bins.
+template <int most_run, int group, int bin_bits, bool has_few_threads = false>
 class multisplit_t {
  public:
   /// A row's bin, and then its rank in that bin.
@@ -26,7 +27,7 @@ class multisplit_t {
   /// The rows' places, two to a word.
   using places_t = std::uint32_t[(most_run + 1) / 2];
 
-  /// `pitch` is a power of two from 8 to twice the threads, and more than any bin. A stable split has that
+  /// `pitch` is a power of two of at least 8, and more than any bin. A stable split has that
   /// many `counters` for each warp, and any other for the block.
   GANTRY_DEVICE multisplit_t(int size, int run, int pitch, void* counters)
       : size_(size),
@@ -69,8 +70,8 @@ class multisplit_t {
   }
 
   /// What lies beyond the tile's rows goes to the last bin, and unless that has rows of an unstable split,
-  /// stays beyond. A split that is not `stable` is quicker, and needs `pitch` cleared `tallies`. Each of the
-  /// first threads calls `report` with a `bin_pair_t`, before the last barrier.
+  /// stays beyond. A split that is not `stable` is quicker, and needs `pitch` cleared `tallies`. Some thread
+  /// calls `report` for each `bin_pair_t`, before the last barrier.
   template <class Report>
   GANTRY_DEVICE void find_places(slots_t& slots, bool stable, std::uint32_t* tallies, places_t& places,
                                  Report report) const {
@@ -86,8 +87,13 @@ class multisplit_t {
       for_each_row([&](int i) { slots[i] = slots[i] << 16 | atomicAdd(tallies + slots[i], 1); });
     }
     __syncthreads();
-    sum_bins(stable, tallies, report);
-    __syncthreads();
+    std::uint32_t passed = 0;
+    int first = 0;
+#pragma unroll 1
+    do {
+      passed = sum_bins(first + threadIdx.x, passed, stable, tallies, report);
+      __syncthreads();
+    } while (has_few_threads && (first += static_cast<int>(blockDim.x)) < pitch_ / 2);
     for_each_row([&](int i) { set_place(places, i, own[slots[i] >> 16] + slots[i]); });
   }
 
@@ -128,24 +134,27 @@ class multisplit_t {
     });
   }
 
-  /// Turns the counts into starts. A thread has two bins, in the halves of a word.
+  /// Turns the counts into starts. A thread has a pair of bins, in the halves of a word. It takes the
+  /// rows that earlier rounds have `passed`, and returns them with this round's.
   template <class Report>
-  GANTRY_DEVICE void sum_bins(bool stable, const std::uint32_t* tallies, Report& report) const {
-    const int bin = 2 * threadIdx.x;
-    auto* const column = reinterpret_cast<std::uint32_t*>(counters_) + threadIdx.x;
+  GANTRY_DEVICE std::uint32_t sum_bins(int pair, std::uint32_t passed, bool stable,
+                                       const std::uint32_t* tallies, Report& report) const {
+    const int bin = 2 * pair;
+    auto* const column = reinterpret_cast<std::uint32_t*>(counters_) + pair;
     const int counter_rows = stable ? block_warps() : 1;
     std::uint32_t sizes = 0;
     if (bin < pitch_) {
       if (!stable) {
-        const uint2 pair = reinterpret_cast<const uint2*>(tallies)[threadIdx.x];
-        *column = pair.x | pair.y << 16;
+        const uint2 counts = reinterpret_cast<const uint2*>(tallies)[pair];
+        *column = counts.x | counts.y << 16;
       }
 #pragma unroll 8
       for (int row = 0; row < counter_rows; ++row) sizes += column[row * (pitch_ / 2)];
     }
     const std::uint32_t first_size = sizes & 0xffff;
-    const std::uint32_t start = block_sum(first_size + (sizes >> 16)).before;
-    if (bin >= pitch_) return;
+    const auto [before, total] = block_sum(first_size + (sizes >> 16));
+    if (bin >= pitch_) return passed + total;
+    const std::uint32_t start = passed + before;
     std::uint32_t starts = start | (start + first_size) << 16;
 #pragma unroll 8
     for (int row = 0; row < counter_rows; ++row) {
@@ -154,6 +163,7 @@ class multisplit_t {
       starts += counts;
     }
     report(bin_pair_t{bin, start, first_size, sizes >> 16});
+    return passed + total;
   }
 
   int size_;

@@ -4,6 +4,7 @@
 // memory, and writes it out whole. Nothing is scattered in global memory, and no block waits for another.
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include <gantry/kernels/count.cuh>
@@ -24,6 +25,8 @@ struct partition_job_t {
   static constexpr int fewest_blocks = sizeof(Key) <= 16 ? 2 : 1;
   static constexpr int group =
       tuning::partition_group(most_run, sizeof(Key));  ///< A run is made of whole groups.
+  /// Whether a lone level may be wide. Other rows gain nothing by it, as their leaves are too large.
+  static constexpr bool may_be_wide = order_t::is_radix && sizeof(Key) <= 4 && row_bytes<Key, Value> <= 8;
   /// Whether rows with equal keys can always be told apart. Floating-point keys can only if a zero is
   /// negative.
   static constexpr bool always_stable = has_values<Value> || !order_t::is_radix;
@@ -32,7 +35,7 @@ struct partition_job_t {
   /// The dynamic shared memory, as the offsets of its parts.
   struct layout_t {
     int values;
-    int counters;  ///< Where each warp's rows of each bin start. Before that, a batch of pieces.
+    int counters;  ///< Where each warp's rows of each bin start. Before that, the gather's room.
     int tallies;   ///< The counts of a tile that need not be stable.
     int tree;
     int equal_bins;
@@ -44,10 +47,10 @@ struct partition_job_t {
       values = column_bytes<Key>(threads * run);
       counters = values + column_bytes<Value>(threads * run);
       const int counter_rows = may_be_stable ? threads / warp_size : 1;
-      tallies = counters + lines(std::max(2 * counter_rows * pitch, threads * piece_batch_t::thread_bytes));
+      tallies = counters + lines(std::max(2 * counter_rows * pitch, threads * gather_thread_bytes));
       tree = tallies + (always_stable ? 0 : lines(4 * pitch));
       equal_bins = tree + pitch * static_cast<int>(sizeof(rank_t));
-      bytes = equal_bins + pitch + 1;
+      bytes = equal_bins + (order_t::is_radix ? 0 : pitch + 1);
     }
   };
 
@@ -85,7 +88,8 @@ struct partition_job_t {
   }
 
  private:
-  using split_t = multisplit_t<most_run, group, bin_bits>;
+  using split_t = multisplit_t<most_run, group,
+                               std::countr_zero(unsigned{usual_pitch}) + (may_be_wide ? 1 : 0), may_be_wide>;
   using slots_t = typename split_t::slots_t;
 
   GANTRY_DEVICE void partition(const chunk_t& chunk, int tile) {
@@ -98,8 +102,8 @@ struct partition_job_t {
     }
     const int depth = level.segments[chunk.segment].depth;
     const rows_t<Key, Value> staged =
-        gather_chunk<3>(chunk, source, in, shared_at<char>(0), shared_at<char>(layout.values),
-                        shared_at<char>(layout.counters));
+        gather_chunk(chunk, source, in, shared_at<char>(0), shared_at<char>(layout.values),
+                     shared_at<char>(layout.counters));
     const std::int64_t first_entry = std::int64_t{chunk.segment} * level.pitch;
     for (int i = threadIdx.x; i < level.pitch; i += blockDim.x) {
       if constexpr (!always_stable) shared_at<std::uint32_t>(layout.tallies)[i] = 0;
@@ -198,7 +202,7 @@ struct partition_job_t {
     level.table.at(tile, pair.first + 1) = pair.start + pair.first_size;
     const unsigned long long second_size = pair.first + 1 < bins ? pair.second_size : 0;
     if (pair.first_size + second_size > 0)
-      atomicAdd(level.sizes_of(segment, tile & (level.size_copies - 1)) + threadIdx.x,
+      atomicAdd(level.sizes_of(segment, tile & (level.size_copies - 1)) + pair.first / 2,
                 second_size << 32 | pair.first_size);
   }
 };

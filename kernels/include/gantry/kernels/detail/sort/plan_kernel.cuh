@@ -10,9 +10,10 @@
 #include <cstdint>
 
 #include <gantry/kernels/detail/sort/block_sort.cuh>
-#include <gantry/kernels/detail/sort/gather.cuh>
+#include <gantry/kernels/detail/sort/piece_batch.cuh>
 #include <gantry/kernels/detail/sort/roots.cuh>
 #include <gantry/kernels/detail/sort/sampled_row.cuh>
+#include <gantry/kernels/detail/sort/staging.cuh>
 #include <gantry/kernels/detail/sort/tuning.hpp>
 
 namespace gantry::detail {
@@ -27,7 +28,8 @@ struct plan_job_t {
   /// The sample's keys, and then the same in order and the sort's words, or a batch of pieces and the
   /// sample's rows.
   static constexpr int thread_bytes =
-      thread_samples * (sizeof(Key) + std::max<int>(sizeof(Key) + 4, 8)) + piece_batch_t::thread_bytes;
+      thread_samples * sizeof(Key) + std::max<int>(thread_samples * (sizeof(Key) + 4) + 16,
+                                                   thread_samples * 8 + piece_batch_t::thread_bytes);
 
   const Key* keys;
   piece_table_t source;
@@ -130,19 +132,17 @@ struct plan_job_t {
           reinterpret_cast<std::int64_t*>(words()) + blockDim.x * piece_batch_t::thread_bytes / 8;
       piece_batch_t batch(segment.from, source, words());
       do {
-        batch.advance([](piece_batch_t::piece_t& /*piece*/) {});
+        batch.advance();
         for (; i < samples; i += blockDim.x) {
           const std::int64_t place = sampled_row(i, stride, seed) - batch.first_row;
           if (place >= batch.rows) break;
-          const piece_batch_t::piece_t& piece = batch[batch.find(static_cast<int>(place))];
-          sampled[i] = piece.row + place - piece.begin;
+          sampled[i] = batch.row_at(static_cast<int>(place));
         }
         for (; tile < segment.tiles; tile += blockDim.x) {
           const std::int64_t place = std::int64_t{tile} * tile_rows - batch.first_row;
           if (place >= batch.rows) break;
-          const int nth = batch.find(static_cast<int>(place));
-          put_tile(tile, segment.from.after(batch.first_tile + nth, source.tile_rows),
-                   place - batch[nth].begin);
+          const auto [pieces, skip] = batch.from_place(static_cast<int>(place));
+          put_tile(tile, pieces, skip);
         }
       } while (batch.first_row + batch.rows < rows);
       for (i = threadIdx.x; i < samples; i += blockDim.x) load(i, sampled[i]);
@@ -210,12 +210,13 @@ struct plan_job_t {
   /// partition a test. A thread looks after two candidates.
   GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
     Key* const sorted = sample() + capacity();
-    block_sort_t<Key, no_value_t, Compare>::sort({sample(), nullptr},
-                                                 reinterpret_cast<std::uint32_t*>(sorted + capacity()),
-                                                 samples, false, {sorted, nullptr}, order);
+    block_sort_t<Key, no_value_t, Compare, thread_samples>::sort(
+        {sample(), nullptr}, reinterpret_cast<std::uint32_t*>(sorted + capacity()), samples, false,
+        {sorted, nullptr}, order);
     __syncthreads();
     const int candidates = segment.bins - 1;
-    const auto candidate = [&](int i) { return order_t::rank(sorted[(i + 1) * samples / (candidates + 1)]); };
+    const int step = (samples << 16) / (candidates + 1);
+    const auto candidate = [&](int i) { return order_t::rank(sorted[(i + 1) * step >> 16]); };
     const auto repeats = [&](int i, int back) {
       return i >= back && !order.before(candidate(i - back), candidate(i));
     };

@@ -83,6 +83,10 @@ class sample_sort_t {
   }
   bool is_one_leaf() const { return sizes_.is_in_runs && rows() <= leaves_.capacity; }
 
+  std::uint32_t most_crowd() const {
+    return rows() <= knobs().hurried_rows ? knobs().most_crowd : UINT32_MAX;
+  }
+
   int prefetch_rows() const {
     const auto l2_rows = static_cast<std::int64_t>(leaf_kernel_.limits().l2_bytes / row_bytes<Key, Value>);
     return rows() < l2_rows / 4 ? 0 : static_cast<int>(l2_rows / knobs().prefetched_l2_share);
@@ -124,7 +128,7 @@ class sample_sort_t {
                      sizes_.tile.tile_items()};
       take(level.table.starts, most_tiles(i) * level.pitch);
       level.size_copies = static_cast<int>(std::bit_ceil((rows() >> 31) + 1UL));
-      if (is_whole && level.most_tiles > 32)
+      if (is_whole && sizes_.window_rows == 0 && level.most_tiles > knobs().copied_tiles)
         level.size_copies = std::max(level.size_copies, knobs().size_copies);
       take(level.bin_sizes, entries / 2 * level.size_copies);
       take(level.equal_bins, entries);
@@ -153,7 +157,7 @@ class sample_sort_t {
     const auto bytes = static_cast<std::size_t>(leaf_t::shared_bytes(leaves_.capacity, sizes_.leaf_threads));
     launch(leaf_kernel_, {.threads = sizes_.leaf_threads, .shared_bytes = bytes}, blocks,
            leaf_t{in, out, last, leaves_, order, count_, sizes_.window_rows, ahead,
-                  leaf_t::keys_offset(leaves_.capacity, sizes_.leaf_threads)});
+                  leaf_t::keys_offset(leaves_.capacity, sizes_.leaf_threads), most_crowd()});
   }
 
   void sort_in_runs(rows_t<Key, Value> in, rows_t<Key, Value> out, const order_t& order) {

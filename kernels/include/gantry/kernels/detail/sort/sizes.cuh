@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include <gantry/kernels/detail/grid/launch.cuh>
@@ -51,6 +52,7 @@ class sort_sizes_t {
 
  private:
   static constexpr int leaf_run = leaf_t::sorter_t::run;
+  static constexpr int least_pitch = 16;
   static constexpr int value_bytes = has_values<Value> ? sizeof(Value) : 0;
 
   static const tuning::sort_t& knobs() { return tuned<tuning::sort_t>; }
@@ -113,7 +115,7 @@ class sort_sizes_t {
     while (leaf_bytes(leaves.capacity) > most_bytes) leaves.capacity -= leaf_run;
   }
 
-  /// After a lone level, each block finds its own leaves, if it has the threads and the room to sum the bins.
+  /// After a lone level, each block finds its own leaves, if it has the threads to sum the bins.
   void choose_lone_leaves(int mean_bin, int pitch) {
     const int roomy = ceil_div(static_cast<int>(knobs().lone_bins_per_leaf * static_cast<float>(mean_bin)),
                                warp_size * leaf_run) *
@@ -122,35 +124,88 @@ class sort_sizes_t {
         std::min(std::max(roomy, knobs().leaf_threads), leaf_t::most_threads / knobs().lone_leaves_per_sm);
     set_leaf_threads(
         std::max(leaf_threads, fit_leaf(wanted, share_of(leaf_kernel_, knobs().lone_leaves_per_sm))));
-    const std::size_t bytes = leaf_bytes(leaves.capacity);
-    if (2 * leaf_threads < pitch || bytes < std::size_t{children_t::bin_bytes} * pitch) return;
-    const int blocks = std::min(leaf_kernel_.resident_blocks(leaf_threads, bytes),
-                                knobs().lone_leaves_per_sm * leaf_kernel_.limits().sms);
-    window_rows =
-        std::max(std::min(ceil_div(static_cast<int>(rows_), blocks), leaves.capacity - 2 * mean_bin),
-                 std::min(mean_bin, leaves.capacity));
+    if (window_leaves_t::thread_bins * leaf_threads < pitch) return;
+    const int wave = std::min(leaf_kernel_.resident_blocks(leaf_threads, leaf_bytes(leaves.capacity)),
+                              knobs().lone_leaves_per_sm * leaf_kernel_.limits().sms);
+    // Of even keys, the bins that start in a window then fit one leaf.
+    const int leaf_bins =
+        std::max((leaves.capacity - leaves.capacity / knobs().spare_leaf_share) / mean_bin, 1);
+    const int most_rows = std::min(leaf_bins * mean_bin, leaves.capacity);
+    // The windows fill whole waves.
+    const int windows = wave * static_cast<int>(ceil_div(rows_, std::int64_t{wave} * most_rows));
+    window_rows = std::max(ceil_div(static_cast<int>(rows_), windows), std::min(mean_bin, leaves.capacity));
   }
 
-  /// The largest tile that fits `bytes`, with `pitch` entries for its bins.
-  bool fit_tile(const kernel_t& kernel, int pitch, std::size_t bytes) {
-    tile.threads =
-        std::min(rows_ <= knobs().small_tile_rows ? knobs().small_tile_threads : partition_t::most_threads,
-                 kernel.max_threads()) &
-        -warp_size;
-    tile.run = partition_t::most_run;
-    while (static_cast<std::size_t>(typename partition_t::layout_t(tile.threads, tile.run, pitch).bytes) >
-           bytes) {
-      if (tile.threads > std::max(pitch / 2, warp_size)) {
-        tile.threads -= warp_size;
+  /// The largest tile of up to `threads` that fits `bytes`, with `pitch` entries for its bins.
+  static std::optional<shape_t> fit_tile(const kernel_t& kernel, int threads, int pitch, std::size_t bytes) {
+    shape_t shape;
+    shape.threads = std::min({threads, partition_t::most_threads, kernel.max_threads()}) & -warp_size;
+    shape.run = partition_t::most_run;
+    const int fewest_threads = std::min(pitch, usual_pitch) / 2;
+    while (std::cmp_greater(typename partition_t::layout_t(shape.threads, shape.run, pitch).bytes, bytes)) {
+      if (shape.threads > std::max(fewest_threads, warp_size)) {
+        shape.threads -= warp_size;
       } else {
-        tile.run -= partition_t::group;
-        if (tile.run == 0) return false;
+        shape.run -= partition_t::group;
+        if (shape.run == 0) return {};
       }
     }
-    return 2 * tile.threads >= pitch;
+    return shape.threads >= fewest_threads ? std::optional(shape) : std::nullopt;
   }
 
-  /// Takes the fewest levels that bring the rows down to leaves, and shares the bins out among them.
+  /// The same, such that two share an SM if they are then large enough.
+  static std::optional<shape_t> fit_tile(const kernel_t& kernel, int threads, int pitch) {
+    const std::size_t half = share_of(kernel, 2);
+    const auto sharing = fit_tile(kernel, threads, pitch, half);
+    if (sharing && std::cmp_greater_equal(half, knobs().least_tile_bytes)) return sharing;
+    return fit_tile(kernel, threads, pitch, kernel.max_shared_bytes());
+  }
+
+  /// One way to bring the rows down to leaves.
+  struct descent_t {
+    shape_t tile;
+    int pitch;
+    int most_inner;  ///< The bins of a level that is not the last.
+    int levels;
+    double reach;  ///< The rows that the levels take, for each thread of a leaf.
+  };
+
+  /// With the fewest levels, for leaves of up to twice their threads so far.
+  descent_t descend(const shape_t& shape, int pitch, float bins_per_leaf) const {
+    const int piece_rows =
+        ceil_div(knobs().least_piece_bytes, std::max({static_cast<int>(sizeof(Key)), value_bytes, 4}));
+    descent_t descent{shape, pitch, std::clamp(shape.tile_items() / piece_rows, 4, pitch - 1), 1,
+                      (pitch - 1) * leaf_run / static_cast<double>(bins_per_leaf)};
+    const int large_leaf = std::max(leaf_threads, fit_leaf(2 * leaf_threads, share_of(leaf_kernel_, 1)));
+    for (; static_cast<double>(rows_) > descent.reach * large_leaf; ++descent.levels)
+      descent.reach *= descent.most_inner;
+    return descent;
+  }
+
+  /// Small tiles and the usual pitch are quickest. Large tiles or a wide level are taken to save a level.
+  std::optional<descent_t> choose_descent(const kernel_t& partitioning) const {
+    const int most_samples = plan_threads * plan_t::thread_samples;
+    auto pitch = static_cast<int>(std::bit_floor(static_cast<unsigned>(
+        std::min({usual_pitch, 2 * plan_threads, most_samples / knobs().last_samples}))));
+    std::optional<shape_t> small;
+    while (pitch >= least_pitch && !(small = fit_tile(partitioning, knobs().small_tile_threads, pitch)))
+      pitch /= 2;
+    if (!small) return {};
+    const descent_t usual = descend(*small, pitch, knobs().fewest_bins_per_leaf);
+
+    if (partition_t::may_be_wide && is_whole() && plan_threads >= usual_pitch && usual.levels > 1) {
+      const auto shape = fit_tile(partitioning, small->threads, 2 * pitch);
+      if (shape && shape->run == small->run) {
+        const descent_t wide = descend(*shape, 2 * pitch, knobs().fewest_wide_bins);
+        if (wide.levels == 1) return wide;
+      }
+    }
+    const descent_t large = descend(fit_tile(partitioning, partition_t::most_threads, pitch).value_or(*small),
+                                    pitch, knobs().fewest_bins_per_leaf);
+    return large.levels < usual.levels ? large : usual;
+  }
+
+  /// Shares the bins out among the levels.
   void choose_levels(context_t& context) {
     const kernel_t partitioning = kernel_for<partition_t>(context);
     const kernel_t planning = kernel_for<plan_t>(context);
@@ -158,25 +213,13 @@ class sort_sizes_t {
         static_cast<int>(std::min<std::size_t>(std::min(knobs().plan_threads, planning.max_threads()),
                                                planning.max_shared_bytes() / plan_t::thread_bytes)) &
         -warp_size;
-    constexpr int least_pitch = 16;
-    const int most_samples = plan_threads * plan_t::thread_samples;
-    auto pitch = static_cast<int>(std::bit_floor(static_cast<unsigned>(
-        std::min({most_bins + 1, 2 * plan_threads, most_samples / knobs().last_samples}))));
-    const std::size_t tile_bytes = share_of(partitioning, 2);
-    const bool shares = tile_bytes >= static_cast<std::size_t>(knobs().least_tile_bytes);
-    while (pitch >= least_pitch && !(shares && fit_tile(partitioning, pitch, tile_bytes)) &&
-           !fit_tile(partitioning, pitch, partitioning.max_shared_bytes()))
-      pitch /= 2;
-    if (pitch < least_pitch) return;
-
-    const int piece_rows =
-        ceil_div(knobs().least_piece_bytes, std::max({static_cast<int>(sizeof(Key)), value_bytes, 4}));
-    const int most_inner = std::clamp(tile.tile_items() / piece_rows, 4, pitch - 1);
-    const int large_leaf = std::max(leaf_threads, fit_leaf(2 * leaf_threads, share_of(leaf_kernel_, 1)));
+    const std::optional<descent_t> descent = choose_descent(partitioning);
+    if (!descent) return;
+    tile = descent->tile;
+    level_count = descent->levels;
+    const int pitch = descent->pitch;
     const auto size = static_cast<double>(rows_);
-    double reach = (pitch - 1) * leaf_run / knobs().fewest_bins_per_leaf;
-    for (level_count = 1; size > reach * large_leaf; ++level_count) reach *= most_inner;
-    while (size > reach * leaf_threads) set_leaf_threads(leaf_threads + warp_size);
+    while (size > descent->reach * leaf_threads) set_leaf_threads(leaf_threads + warp_size);
 
     int last_bin = leaves.capacity / knobs().bins_per_leaf;
     const bool is_lone = level_count == 1 && is_whole();
@@ -186,7 +229,7 @@ class sort_sizes_t {
     }
     const double even = std::pow(size / leaves.capacity, 1.0 / level_count);
     const double needed = level_count > 1 ? std::pow(size / last_bin / pitch, 1.0 / (level_count - 1)) : 0;
-    const int inner = std::clamp(static_cast<int>(std::ceil(std::max(even, needed))), 2, most_inner);
+    const int inner = std::clamp(static_cast<int>(std::ceil(std::max(even, needed))), 2, descent->most_inner);
     std::int64_t segment = rows_;
     most_segments[0] = std::max<std::int64_t>(ranges_, 1);
     for (int i = 0; i < level_count; ++i) {
@@ -195,12 +238,13 @@ class sort_sizes_t {
       level.mean_bin = is_last ? last_bin : ceil_div<std::int64_t>(segment, inner);
       level.largest_bin = is_last ? leaves.capacity : 2 * level.mean_bin;
       level.samples_per_bin = is_last ? knobs().last_samples : knobs().inner_samples;
-      level.first_samples_per_bin = level.samples_per_bin / knobs().first_sample_share;
+      level.first_samples_per_bin =
+          level.samples_per_bin / knobs().first_sample_share / (pitch > usual_pitch ? 2 : 1);
       if (is_lone && leaves.capacity >= knobs().bins_per_leaf * last_bin)
         level.samples_per_bin = knobs().lone_samples;
       const std::int64_t bins = ceil_div(i == 0 ? segment : 2 * segment, level.mean_bin);
       level.pitch = std::clamp(static_cast<int>(std::bit_ceil(bins + 1UL)), least_pitch, pitch);
-      level.bin_allowance = is_last ? most_bins : 2;
+      level.bin_allowance = is_last ? level.pitch : 2;
       if (!is_last) {
         most_segments[i + 1] = std::min(most_segments[i] * (level.pitch - 1),
                                         level.bin_allowance * (most_segments[i] + rows_ / level.mean_bin));

@@ -27,6 +27,14 @@ GANTRY_DEVICE T* in_shared(T* place) {
   return static_cast<T*>(__cvta_shared_to_generic(__cvta_generic_to_shared(place)));
 }
 
+/// The same place. nvcc would otherwise work out the address of shared memory anew for each guarded copy.
+template <class T>
+GANTRY_DEVICE T* as_shared_base(T* place) {
+  unsigned address = shared_address(place);
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 /// The place in `room` that lies in its cache line as `global` does.
 template <class T>
 GANTRY_DEVICE T* aligned_as(char* room, const T* global) {

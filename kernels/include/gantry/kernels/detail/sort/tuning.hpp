@@ -33,7 +33,7 @@ inline constexpr int partition_run = [] {
 /// The rows of a run whose accesses are under way together.
 constexpr int partition_group(int run, int key_bytes) {
   if (key_bytes <= 8 && run % 8 == 0) return 8;
-  return key_bytes <= 8 && run % 10 == 0 ? 10 : std::min(run, 4);
+  return key_bytes <= 8 && run % 5 == 0 ? 5 : std::min(run, 4);
 }
 
 /// A block sorts up to this many keys by comparing every pair.
@@ -43,17 +43,17 @@ inline constexpr int scatter_threads = 512;
 inline constexpr int scatter_blocks = 2;
 /// From this width, partial writes cost a radix pass more than aligning its stores does.
 inline constexpr int least_lined_row_bytes = 6;
+/// One warp then stores all rows of a digit, so none may have more than this share of a tile.
+inline constexpr int lined_digit_share = 32;
 
 struct sort_t {
   int size_copies = 8;
+  int copied_tiles = 1024;           ///< Fewer tiles add their bins' sizes to one copy.
   int least_tile_bytes = 48 * 1024;  ///< If tiles that share an SM would be smaller, they do not share.
   int leaf_threads = 256;
   int small_leaf_rows = 200'000;
-  int leaves_per_sm = 3;  ///< Leaves shrink until this many fit.
-
-  /// Up to this many rows, pieces are long enough with small tiles, of which more share an SM.
-  std::int64_t small_tile_rows = 1 << 26;
-  int small_tile_threads = 256;
+  int leaves_per_sm = 3;         ///< Leaves shrink until this many fit.
+  int small_tile_threads = 256;  ///< More of these share an SM.
   int plan_threads = 512;
 
   /// A leaf holds this many bins of the last level, so that uneven bins still fit and leaves come out nearly
@@ -82,6 +82,12 @@ struct sort_t {
   float lone_bins_per_leaf = 4.5F;  ///< Room for a bin that the sample misjudged,
   int lone_samples = 5;             ///< which allows a smaller sample.
   int lone_leaves_per_sm = 2;
+  int spare_leaf_share = 32;      ///< For what chance adds to even bins.
+  float fewest_wide_bins = 3.4F;  ///< A wide level has few samples for each bin, so it needs more room.
+
+  // Up to this many rows the slowest leaf sets the time, so one with a large crowd goes by digits at once.
+  int hurried_rows = 6'000'000;
+  int most_crowd = 150;
 
   // The radix sort.
   int summed_tiles_per_sm = 2;  ///< With more, a scan is quicker than for every block to sum all counts.
