@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <tuple>
 
 #include <gantry/kernels/histogram.cuh>
@@ -336,6 +337,18 @@ BOOST_AUTO_TEST_CASE(a_join_gives_every_pair_of_equal_keys_in_order) {
       check_join(sorted_keys(left_count, range, 1), sorted_keys(right_count, range, 2), context);
     }
     check_join(shuffled(sorted_keys(many, 900'000, 1)), sorted_keys(40'000, 900'000, 2), context);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_join_counts_runs_of_every_short_length) {
+  std::vector<int> left(5'120);
+  std::iota(left.begin(), left.end(), 0);
+  for_each_context([&](context_t& context) {
+    for (int longest = 1; longest <= 10; ++longest) {
+      std::vector<int> right;
+      for (const int key : left) right.insert(right.end(), key % (longest + 1), key);
+      check_join(left, right, context);
+    }
   });
 }
 

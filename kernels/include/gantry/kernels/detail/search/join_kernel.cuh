@@ -59,10 +59,8 @@ struct matches_found_t {
   template <class Needle>
   GANTRY_HOST_DEVICE std::int64_t put(std::int64_t row, const Needle& needle, std::int64_t first,
                                       std::int64_t among) {
-    std::int64_t count = count_few(needle, first, among);
     // `range_of` counts a full word again. On unsorted keys only the same method gives the same count.
-    if (count >= few || count >= most_noted()) [[unlikely]]
-      count = count_matches(needle, first, among);
+    const std::int64_t count = count_matches(needle, first, among);
     const auto noted = static_cast<std::uint32_t>(count < most_noted() ? count : most_noted());
     if (long_words) {
       reinterpret_cast<std::uint64_t*>(words)[row] = static_cast<std::uint64_t>(first) << count_bits | noted;
@@ -70,6 +68,46 @@ struct matches_found_t {
       words[row] = static_cast<std::uint32_t>(first) << count_bits | noted;
     }
     return count;
+  }
+
+  /// `put` for `U` rows a warp apart, whose few matches are counted in step and in 32 bits. Returns their
+  /// sum, or -1 if it has put none.
+  template <int U, class Needle>
+  GANTRY_DEVICE int put_few(std::int64_t row, const raw_t<Needle> (&needles)[U],
+                            const std::int64_t (&places)[U], std::int64_t among) {
+    constexpr unsigned few = 8;
+    unsigned lasts[U];  // Of the matches so far.
+    unsigned furthest = 0;
+#pragma unroll
+    for (int u = 0; u < U; ++u) furthest = max(furthest, lasts[u] = static_cast<unsigned>(places[u]));
+    if (long_words || furthest + few > static_cast<unsigned>(among)) return -1;
+
+    const auto keys = as_base(right.items);
+    bool has_match[U];
+#pragma unroll
+    for (int u = 0; u < U; ++u) has_match[u] = is_match(needles[u].value, keys + lasts[u], 0);
+#pragma unroll
+    for (unsigned half = few / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (int u = 0; u < U; ++u)
+        if (has_match[u] && is_match(needles[u].value, keys + lasts[u], half)) lasts[u] += half;
+    }
+    unsigned counts[U];
+    unsigned most = 0;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      counts[u] = lasts[u] - static_cast<unsigned>(places[u]) + static_cast<unsigned>(has_match[u]);
+      most = max(most, counts[u]);
+    }
+    if (most >= min(few, most_noted())) return -1;
+
+    int sum = 0;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      (words + row)[u * warp_size] = static_cast<unsigned>(places[u]) << count_bits | counts[u];
+      sum += counts[u];
+    }
+    return sum;
   }
 
   GANTRY_HOST_DEVICE void put_sum(std::int64_t group, std::int64_t sum) const { offsets[group] = sum; }
@@ -97,44 +135,33 @@ struct matches_found_t {
     for (int u = 0; u < U; ++u) read[u] = pack.get(u);
   }
 
+  GANTRY_HOST_DEVICE int most_noted() const { return (1 << count_bits) - 1; }
+
+  GANTRY_HOST_DEVICE right_range_t noted_in(std::uint64_t word) const {
+    return {static_cast<std::int64_t>(word >> count_bits), static_cast<int>(word & most_noted())};
+  }
+
   template <class Left>
   GANTRY_HOST_DEVICE right_range_t range_of(std::uint64_t word, Left& left, std::int64_t row,
                                             std::int64_t among) {
-    const auto first = static_cast<std::int64_t>(word >> count_bits);
-    const auto noted = static_cast<int>(word & most_noted());
-    return {first, noted < most_noted() ? noted : count_matches(left(row), first, among)};
+    right_range_t range = noted_in(word);
+    if (range.count == most_noted()) range.count = count_matches(left(row), range.first, among);
+    return range;
   }
 
  private:
-  static constexpr int few = 7;
-
-  GANTRY_HOST_DEVICE int most_noted() const { return (1 << count_bits) - 1; }
-
-  /// Tells whether the `k`th key from a needle's lower bound, `first`, equals the needle.
-  template <class Needle>
-  GANTRY_HOST_DEVICE auto matches_from(const Needle& needle, std::int64_t first) {
-    return [this, &needle, keys = right.items + first](std::int64_t k) mutable {
-      const typename Right::item_t key = keys[k];
-      return !compare(needle, key);
-    };
-  }
-
-  /// Most rows have few matches, so those are counted together. `few` says that there may be any number.
-  template <class Needle>
-  GANTRY_HOST_DEVICE int count_few(const Needle& needle, std::int64_t first, std::int64_t among) {
-    if (first > among - few) return few;
-    auto matches = matches_from(needle, first);
-    if (!matches(0)) return 0;
-    int counted = 1;
-    for (int k = 1; k < few; ++k) counted = matches(k) ? k + 1 : counted;
-    return counted;
+  /// Whether `keys[k]`, which is not before the needle's lower bound, equals the needle.
+  template <class Needle, class Keys>
+  GANTRY_HOST_DEVICE bool is_match(const Needle& needle, Keys keys, std::int64_t k) {
+    const typename Right::item_t key = keys[k];
+    return !compare(needle, key);
   }
 
   /// Counts any number, by galloping.
   template <class Needle>
   GANTRY_HOST_DEVICE std::int64_t count_matches(const Needle& needle, std::int64_t first,
                                                 std::int64_t among) {
-    auto matches = matches_from(needle, first);
+    const auto matches = [&](std::int64_t k) { return is_match(needle, right.items + first, k); };
     const std::int64_t most = among - first;
     std::int64_t known = 0;
     while (known < most - known && matches(2 * known)) known = 2 * known + 1;
@@ -160,7 +187,8 @@ struct write_matches_job_t {
   Matched matched;
 
   /// The warps share out the merge of the groups with the matches, so neither a row with many matches nor
-  /// many rows with none hold one up.
+  /// many rows with none hold one up. A group that is no larger than a share goes whole to the one it ends
+  /// in.
   GANTRY_DEVICE void run() {
     const std::int64_t rows = left_count.read();
     const std::int64_t among = right_count.read();
@@ -173,9 +201,16 @@ struct write_matches_job_t {
       std::int64_t g =
           partition_point<warp_size>(0, groups, [&](std::int64_t k) { return work_before(k + 1) <= begin; });
       for (; g < groups && work_before(g) < begin + share; ++g) {
-        const std::int64_t from = max(found.offsets[g], begin - g * group_work);
-        const std::int64_t to = min(min(found.offsets[g + 1], capacity), begin + share - g * group_work);
-        if (from < to) write_group(g, rows, among, from, static_cast<int>(to - from));
+        const std::int64_t matches = found.offsets[g + 1] - found.offsets[g];
+        std::int64_t from = found.offsets[g];
+        std::int64_t to = min(found.offsets[g + 1], capacity);
+        if (matches > share) {
+          from = max(from, begin - g * group_work);
+          to = min(to, begin + share - g * group_work);
+        } else if (work_before(g + 1) > begin + share) {
+          break;
+        }
+        if (from < to) write_group(g, rows, among, from, static_cast<int>(to - from), to - from < matches);
       }
     }
   }
@@ -208,65 +243,84 @@ struct write_matches_job_t {
 
  private:
   static constexpr int group_work = group / 4;  // A match has four times the bytes of a word.
-  static constexpr int most_share = 1 << 30;    // Keeps places within a share 32-bit.
+  static constexpr int place_bits = 24;         // Within a share. The rest of a word counts a group's rows.
+  static constexpr int most_share = (1 << place_bits) - 1;
+  static constexpr int U = group / warp_size;
+  static constexpr int group_bits = std::countr_zero(unsigned{group});
 
-  /// For each row with matches to write: its number in the group, and its right index less its place.
-  struct listed_rows_t {
-    std::int64_t shifts[group];
-    std::uint8_t rows[group];
-  };
+  /// For each row with matches to write: its right index less its place, times `group`, plus its number in
+  /// the group.
+  using listed_rows_t = std::int64_t[group];
 
-  /// Writes those of a group's matches that are among the `size` from `from` on. Each lane lists some
-  /// neighbouring rows, and the lanes then take neighbouring matches.
+  /// Writes those of a group's matches that are among the `size` from `from` on, and `is_part` says
+  /// that it has others. Each lane lists some neighbouring rows, and the lanes then take neighbouring
+  /// matches.
   GANTRY_DEVICE void write_group(std::int64_t g, std::int64_t rows, std::int64_t among, std::int64_t from,
-                                 int size) {
-    constexpr int U = group / warp_size;
+                                 int size, bool is_part) {
     const std::int64_t mine = g * group + lane_id() * U;
     std::uint64_t words[U];
     found.read_words(mine, rows, words);
     right_range_t ranges[U];
-    std::int64_t sum = 0;
+    bool is_full = false;
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      ranges[u] = found.range_of(words[u], left, mine + u, among);
-      sum += ranges[u].count;
+      ranges[u] = found.noted_in(words[u]);
+      is_full |= ranges[u].count == found.most_noted();
+    }
+    if (is_part || __any_sync(all_lanes, static_cast<int>(is_full)) != 0) [[unlikely]] {
+#pragma unroll
+      for (int u = 0; u < U; ++u) ranges[u] = found.range_of(words[u], left, mine + u, among);
+      trim(ranges, from - found.offsets[g], size);
     }
 
-    std::int64_t start = found.offsets[g] - from + sum_through_lane(sum) - sum;
-    int starts[U];
-    std::int64_t shifts[U];
-    int listed = 0;
-    int begin = clamp_to(start, size);
+    unsigned sums = 0;
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      shifts[u] = ranges[u].first - start;
-      start += ranges[u].count;
-      const int end = clamp_to(start, size);
-      starts[u] = begin < end ? begin : no_start;
-      listed += static_cast<int>(begin < end);
-      begin = end;
+      const auto count = static_cast<unsigned>(ranges[u].count);
+      sums += count + (min(count, 1U) << place_bits);
     }
+    const unsigned before = warp_running_sum(sums) - sums;
     auto& list = reinterpret_cast<listed_rows_t*>(dynamic_shared())[warp_id()];
-    int entry = sum_through_lane(listed) - listed;
+    std::int64_t* entry = list + (before >> place_bits);
+    auto start = static_cast<int>(before & most_share);
+    int starts[U];
     __syncwarp();
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      if (starts[u] == no_start) continue;
-      list.shifts[entry] = shifts[u];
-      list.rows[entry++] = lane_id() * U + u;
+      const auto count = static_cast<int>(ranges[u].count);
+      starts[u] = count > 0 ? start : no_start;
+      if (count > 0) *entry++ = (ranges[u].first - start) * group + lane_id() * U + u;
+      start += count;
     }
     __syncwarp();
 
-    auto to = out + from;
+    auto to = as_base(out + from);
     int passed = -1;
     // Two matches fill a sector.
+#pragma unroll 1
     for (int first = -static_cast<int>(from & 1); first < size; first += warp_size) {
       const unsigned starting = starts_from(first, starts);
-      const int own = passed + set_before_lane(starting) + set_for_lane(starting);
       const int place = first + lane_id();
-      if (place >= 0 && place < size)
-        detail::write(to, place, match_t{g * group + list.rows[own], list.shifts[own] + place});
+      if (static_cast<unsigned>(place) < static_cast<unsigned>(size)) {
+        const std::int64_t listed = list[passed + __popc(starting << (warp_size - 1 - lane_id()))];
+        detail::write(to, place, match_t{g * group | (listed & (group - 1)), (listed >> group_bits) + place});
+      }
       passed += __popc(starting);
+    }
+  }
+
+  /// Leaves in the warp's ranges only the `size` matches that follow the first `skipped`.
+  GANTRY_DEVICE static void trim(right_range_t (&ranges)[U], std::int64_t skipped, int size) {
+    std::int64_t sum = 0;
+#pragma unroll
+    for (int u = 0; u < U; ++u) sum += ranges[u].count;
+    std::int64_t start = sum_through_lane(sum) - sum - skipped;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      const std::int64_t end = start + ranges[u].count;
+      const int begin = clamp_to(start, size);
+      ranges[u] = {ranges[u].first + (begin - start), clamp_to(end, size) - begin};
+      start = end;
     }
   }
 };

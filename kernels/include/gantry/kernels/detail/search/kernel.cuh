@@ -32,7 +32,8 @@ GANTRY_DEVICE void prefetch_item(const Input& input, std::int64_t index, std::in
 }
 
 /// The `Sink` gets `put(index, needle, place, key_count)` for each needle. If it `sums`, it also gets
-/// `put_sum(group, sum)` of what those calls return, and `put_groups(groups)` once.
+/// `put_sum(group, sum)` of what those calls return, and `put_groups(groups)` once, and its `put_few` may
+/// stand in for a lane's calls in a whole group.
 template <bool lower, class Needles, class Keys, class Compare, class Sink>
 struct search_job_t {
   using needle_t = typename Needles::item_t;
@@ -163,6 +164,8 @@ struct search_job_t {
     constexpr int length = step * warp_size;
     if (sizeof(key_t) > 8 || stride > step + 1 || low == 0 || low + length > among) return false;
     auto window = as_base(keys.items + low);
+    // A plain search is bound by memory, and only loses by this.
+    if constexpr (Sink::sums) prefetch_item(keys, low + length + lane_id() * step, among);
     const key_t edge = window[-1];
     const key_t probe = window[lane_id() * step + step - 1];
     unsigned passed[U] = {};
@@ -237,12 +240,18 @@ struct search_job_t {
 
   GANTRY_DEVICE void put_group(std::int64_t first, int size, const needles_t& read, const places_t& places,
                                std::int64_t among) {
-    [[maybe_unused]] std::int64_t sum = 0;
+    std::int64_t sum = -1;
     const std::int64_t mine = first + lane_id();
-    const int left = size - lane_id();
+    if constexpr (Sink::sums) {
+      if (size == group) sum = sink.put_few(mine, read, places, among);
+    }
+    if (sum < 0) {
+      sum = 0;
+      const int left = size - lane_id();
 #pragma unroll
-    for (int u = 0; u < U; ++u)
-      if (u * warp_size < left) sum += sink.put(mine + u * warp_size, read[u].value, places[u], among);
+      for (int u = 0; u < U; ++u)
+        if (u * warp_size < left) sum += sink.put(mine + u * warp_size, read[u].value, places[u], among);
+    }
     if constexpr (Sink::sums) {
       const bool small = __all_sync(all_lanes, static_cast<int>(sum < INT32_MAX / warp_size)) != 0;
       sum = small ? warp_fold<warp_fold_t::sum>(static_cast<int>(sum)) : sum_through_lane(sum);
