@@ -69,9 +69,8 @@ struct reduce_job_t : reduce_arguments_t<reduce_grid_t<T, Input, Op>, T, Input, 
 
  private:
   /// An unordered fold reads `depth` packs of `pack_items` at a time.
-  static constexpr int pack_items =
-      by_index ? std::min(access_t::depth, tuning::computed_pack_items) : access_t::pack_items;
-  static constexpr int depth = by_index ? tuning::computed_depth(access_t::depth) : access_t::depth;
+  static constexpr int pack_items = by_index ? tuning::computed_pack_items(sizeof(T)) : access_t::pack_items;
+  static constexpr int depth = by_index ? tuning::computed_depth(sizeof(T)) : access_t::depth;
 
   static shape_t plan(const kernel_t& kernel, std::int64_t count) {
     if (!unordered) return tuning::ordered_reduce(kernel, count, tuning::staging<staged_t>());

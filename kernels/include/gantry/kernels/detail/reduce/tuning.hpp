@@ -16,10 +16,11 @@ inline constexpr int wide_fold_bytes = 256;
 inline constexpr int wide_reduce_threads = 256;
 inline constexpr int wide_reduce_run = 4;
 
-/// Items from an index are read in pairs of neighbours, and half as many at a time. If the user's code
-/// branches only more threads hide its loads, and this leaves registers for them.
-inline constexpr int computed_pack_items = 2;
-constexpr int computed_depth(int depth) { return std::max(depth / computed_pack_items / 2, 1); }
+/// Items from an index are read in packs of neighbours. An item may come from a single byte, so a number
+/// needs many in flight. A wider fold gets one pair: if the user's code branches only more threads hide its
+/// loads, and this leaves registers for them.
+constexpr int computed_pack_items(int fold_bytes) { return fold_bytes <= 8 ? 4 : 2; }
+constexpr int computed_depth(int fold_bytes) { return fold_bytes <= 8 ? 4 : 1; }
 
 struct reduce_t {
   /// One block is quickest for as much as it reads in the time that blocks take to meet.
