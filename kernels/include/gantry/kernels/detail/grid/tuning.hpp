@@ -102,6 +102,10 @@ struct look_back_t {
   int early_items(int item_bytes) const { return early_tile_bytes / std::max(item_bytes, 4); }
 };
 
+inline bool fits_l2(const limits_t& limits, std::int64_t count, int item_bytes) {
+  return count <= static_cast<std::int64_t>(limits.l2_bytes / item_bytes);
+}
+
 inline bool is_long(const limits_t& limits, std::int64_t count, int item_bytes) {
   return count >
          static_cast<std::int64_t>(tuned<look_back_t>.l2_sizes_in_long_input * limits.l2_bytes / item_bytes);
@@ -157,8 +161,7 @@ inline int prefetch_items(const limits_t& limits, std::int64_t count, int item_b
 /// The SM's cycles for each item before it that a tile of the first wave holds back. Tiles that all load at
 /// once all arrive late, and then leave memory idle while they fold. Paced, they overlap as later waves do.
 inline float pace(const device_t& device, const limits_t& limits, std::int64_t count, int item_bytes) {
-  const bool may_be_in_l2 = count <= static_cast<std::int64_t>(limits.l2_bytes / 2 / item_bytes);
-  if (may_be_in_l2 || device.peak_bandwidth <= 0) return 0;
+  if (fits_l2(limits, count, 2 * item_bytes) || device.peak_bandwidth <= 0) return 0;
   return static_cast<float>(device.core_clock / device.peak_bandwidth * item_bytes *
                             tuned<look_back_t>.pace_percent / 100);
 }

@@ -24,6 +24,7 @@ struct scan_job_t : tile_engine_t<T, T> {
   Total total;  // May be a null pointer.
   Init init;    // A `T`, or `no_init_t`.
   Op op;
+  bool streams = false;
 
   GANTRY_DEVICE void run() {
     if constexpr (check_fold<Input, T, Op, Out, Total>()) {
@@ -42,7 +43,7 @@ struct scan_job_t : tile_engine_t<T, T> {
 
         tile.update([&](const T& item) { return scan_step<Init>(running, item, op); });
         if (mine.present && first + tile.my_first() + tile.mine() == items) write_total(total, *running);
-        if (tile.count() > 0) tile.store(out + first);
+        if (tile.count() > 0) tile.store(out + first, widens && streams);
       };
       decltype(auto) source = staged_input();
       this->for_each_tile(prefixes, 0, items, scan_tile, source);
@@ -52,6 +53,7 @@ struct scan_job_t : tile_engine_t<T, T> {
   void on_gpu(context_t& context) {
     tuning::staging_t staging = tuning::staging<T>();
     staging.from_memory = reads_memory<Input>;
+    streams = widens && tuning::fits_l2(context.limits(), count.bound(), Input::item_bytes + sizeof(T));
     if (count.bound() > 0 || (std::is_same_v<Init, T> && is_wanted(total)))
       launch_tiles(*this, count, staging, /*covers_count=*/true, context);
   }
@@ -59,6 +61,9 @@ struct scan_job_t : tile_engine_t<T, T> {
   void on_host() { host::scan<T>(input, 0, count.read(), out, total, init, op); }
 
  private:
+  /// A wider output would push the input out of L2, so where both could stay there, it is streamed.
+  static constexpr bool widens = reads_memory<Input> && Input::item_bytes < sizeof(T);
+
   /// A function of the index may branch. Pairs of 8-byte items divide a run evenly; narrower items lose more
   /// by being read as neighbours than they gain.
   GANTRY_DEVICE decltype(auto) staged_input() {

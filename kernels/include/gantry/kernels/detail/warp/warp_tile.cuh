@@ -71,13 +71,15 @@ class warp_tile_t {
 
   GANTRY_DEVICE void await() const { loading_.finish(bytes_, count_ * item_bytes); }
 
+  /// With `streams`, the caches are always told to drop the items first, which a bulk store does not do.
   template <class Out>
-  GANTRY_DEVICE void store(Out out) const {
+  GANTRY_DEVICE void store(Out out, bool streams = false) const {
     __syncwarp();
     if constexpr (!std::is_same_v<Out, T*>) {
       iterator_input_t<const T*> items{reinterpret_cast<const T*>(bytes_)};
       map<store_t::streaming>(items, 0, count_, out);
-    } else if (has_bulk_copy && misalignment(out, sector_bytes) == misalignment(bytes_, sector_bytes) &&
+    } else if (has_bulk_copy && !streams &&
+               misalignment(out, sector_bytes) == misalignment(bytes_, sector_bytes) &&
                count_ * item_bytes % vector_bytes == 0) {
       store_bulk(out, bytes_, count_ * item_bytes);
     } else {
