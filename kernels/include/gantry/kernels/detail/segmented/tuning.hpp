@@ -154,6 +154,11 @@ inline shape_t load_balance(const kernel_t& kernel, std::int64_t items, std::int
   shape_t shape =
       streamed(kernel, work, staging<int>(), fetches ? tuning.fetching_packs : tuning.load_balance_packs);
   shape.cover_in_waves(kernel, work, tuning.load_balance_tiles_for_another_wave, tuning.load_balance_waves);
+  // Below a wave, the fullest SM sets the time, and each further warp's search adds to it.
+  const int sms = kernel.limits().sms;
+  const int wave = shape.resident_blocks(kernel);
+  if (fetches && shape.blocks < wave && shape.blocks > early_blocks(kernel.limits()))
+    shape.blocks = std::min(wave, shape.blocks > sms ? 2 * sms : sms);
   return shape;
 }
 
