@@ -44,7 +44,7 @@ class mem_t {
       return;
     }
     try {
-      context_->free(data_, space_);
+      context_->free(static_cast<void*>(data_), space_);
     } catch (const std::exception& error) {  // Only a custom context's `free` throws.
       report_misuse(error.what());
     }

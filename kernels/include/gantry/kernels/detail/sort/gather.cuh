@@ -66,8 +66,7 @@ class piece_gather_t {
     const auto for_each_listed = [&](auto visit) {
       int place = first_place + rows.before;
 #pragma unroll
-      for (int i = 0; i < thread_tiles; ++i) {
-        const piece_t& piece = pieces[i];
+      for (const piece_t& piece : pieces) {
         if (max(place, 0) < min(place + piece.size, size)) visit(max(place, 0), piece.row - place);
         place += piece.size;
       }

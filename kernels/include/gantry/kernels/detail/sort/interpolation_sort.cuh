@@ -97,7 +97,6 @@ class interpolation_sort_t {
 
     // A large crowd is mostly of equal keys. If warps take turns, those land in order.
     const bool takes_turns = crowded && mask != 0 && any_over(fullest, most_unordered);
-
     const int turns = takes_turns ? ceil_div(size_, warp_size * run) : 1;
 
 #pragma unroll 1
@@ -112,13 +111,7 @@ class interpolation_sort_t {
     if (threadIdx.x < windows() * run + head - size_) words_[size_ + threadIdx.x] = ~0U;
     __syncthreads();
 
-#pragma unroll 1
-    for (int round = 1;; ++round) {
-      const int strays = sort_windows(crowded);
-      if (strays == 0) break;
-      if (round == most_rounds || (strays > most_strays && any_over(fullest, most_rounds * run)))
-        return proxies_t::unsorted;
-    }
+    if (!sort_in_rounds(crowded, fullest)) return proxies_t::unsorted;
     const bool has_all_bits = shift >= __popc(mask);
     if (has_all_bits && (mask == 0 || !floating_number<Key>)) exact = {range.low, shift};
     return has_all_bits || settle_ties(mask) ? proxies_t::sorted : proxies_t::tied;
@@ -256,6 +249,17 @@ class interpolation_sort_t {
     }
     __syncthreads();
     return crowded ? __syncthreads_count(static_cast<int>(has_window() && window[head - 1] > least)) : 0;
+  }
+
+  /// Returns whether a few rounds of `sort_windows` were enough.
+  GANTRY_DEVICE bool sort_in_rounds(bool crowded, std::uint32_t fullest) const {
+#pragma unroll 1
+    for (int round = 1;; ++round) {
+      const int strays = sort_windows(crowded);
+      if (strays == 0) return true;
+      if (round == most_rounds || (strays > most_strays && any_over(fullest, most_rounds * run)))
+        return false;
+    }
   }
 
   /// Orders neighbours with the same leading bits by their whole keys, by odd-even transposition. Returns

@@ -26,7 +26,7 @@ class piece_batch_t {
   GANTRY_DEVICE void advance() {
     int own_rows = 0;
 #pragma unroll
-    for (int i = 0; i < thread_tiles; ++i) own_rows += next_[i].size;
+    for (const piece_t& piece : next_) own_rows += piece.size;
     auto [place, total] = block_sum(own_rows);
     first_row += rows;
     rows = total;
