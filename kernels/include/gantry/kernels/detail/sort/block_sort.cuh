@@ -105,11 +105,14 @@ struct block_sort_t {
     }
   }
 
-  /// Neighbouring lanes have neighbouring places.
+  /// Neighbouring lanes have neighbouring places. For numbers, each warp has a stretch, which unrolls.
   template <class Visit>
   GANTRY_DEVICE static void for_each_place(int size, Visit visit) {
-    const int first = warp_id() * warp_size * run + lane_id();
-    if (order_t::is_radix && (warp_id() + 1) * warp_size * run <= size) {
+    [[maybe_unused]] const int first = warp_id() * warp_size * run + lane_id();
+    if constexpr (!order_t::is_radix) {
+#pragma unroll 4
+      for (int place = threadIdx.x; place < size; place += blockDim.x) visit(place);
+    } else if ((warp_id() + 1) * warp_size * run <= size) {
 #pragma unroll 9
       for (int i = 0; i < run; ++i) visit(first + i * warp_size);
     } else {
