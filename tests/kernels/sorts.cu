@@ -341,7 +341,7 @@ BOOST_AUTO_TEST_CASE(large_inputs_of_every_distribution_in_bounded_scratch, *gpu
   modest_context_t modest(64);
   for (context_t* const inner : {static_cast<context_t*>(&roomy), static_cast<context_t*>(&modest)}) {
     for (const auto& [name, distribution] : bench::distributions) {
-      for (const int64_t count : {20'011, 3'000'017, 70'000'027}) {
+      for (const int64_t count : {20'011, 3'000'017, 110'000'027}) {
         BOOST_TEST_INFO_SCOPE(count << " " << name);
         const mem_t<int64_t> keys(count, *inner);
         const mem_t<uint32_t> rows(count, *inner);

@@ -182,7 +182,7 @@ class sort_sizes_t {
     return descent;
   }
 
-  /// Small tiles and the usual pitch are quickest. Large tiles or a wide level are taken to save a level.
+  /// Small tiles and the usual pitch are quickest, unless the others save a level or keep pieces long.
   std::optional<descent_t> choose_descent(const kernel_t& partitioning) const {
     const int most_samples = plan_threads * plan_t::thread_samples;
     auto pitch = static_cast<int>(std::bit_floor(static_cast<unsigned>(
@@ -202,7 +202,8 @@ class sort_sizes_t {
     }
     const descent_t large = descend(fit_tile(partitioning, partition_t::most_threads, pitch).value_or(*small),
                                     pitch, knobs().fewest_bins_per_leaf);
-    return large.levels < usual.levels ? large : usual;
+    const bool has_short_pieces = usual.levels == 2 && rows_ / small->tile_items() > knobs().most_small_tiles;
+    return large.levels < usual.levels || has_short_pieces ? large : usual;
   }
 
   /// Shares the bins out among the levels.

@@ -44,7 +44,7 @@ inline constexpr int scatter_blocks = 2;
 /// From this width, partial writes cost a radix pass more than aligning its stores does.
 inline constexpr int least_lined_row_bytes = 6;
 /// One warp then stores all rows of a digit, so none may have more than this share of a tile.
-inline constexpr int lined_digit_share = 32;
+inline constexpr int lined_digit_share = 8;
 
 struct sort_t {
   int size_copies = 8;
@@ -52,8 +52,9 @@ struct sort_t {
   int least_tile_bytes = 48 * 1024;  ///< If tiles that share an SM would be smaller, they do not share.
   int leaf_threads = 256;
   int small_leaf_rows = 200'000;
-  int leaves_per_sm = 3;         ///< Leaves shrink until this many fit.
-  int small_tile_threads = 256;  ///< More of these share an SM.
+  int leaves_per_sm = 3;          ///< Leaves shrink until this many fit.
+  int small_tile_threads = 256;   ///< More of these share an SM.
+  int most_small_tiles = 20'000;  ///< With more, two levels cut them into pieces that are too short.
   int plan_threads = 512;
 
   /// A leaf holds this many bins of the last level, so that uneven bins still fit and leaves come out nearly
