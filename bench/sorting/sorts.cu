@@ -8,6 +8,7 @@
 #include "kernels/data.cuh"
 #include "sorting/cub_sorts.cuh"
 #include "sorting/distributions.cuh"
+#include "sorting/modest_context.hpp"
 #include "sorting/peer.cuh"
 
 namespace gantry::bench {
@@ -41,8 +42,7 @@ bool same_bytes(const mem_t<T>& a, const mem_t<T>& b, context_t& context) {
 }
 
 template <class Key, bool has_values>
-void time_sort(case_t& c, distribution_t distribution, int count, bool in_graph) {
-  caching_context_t context;
+void time_sort(case_t& c, distribution_t distribution, int count, bool in_graph, context_t& context) {
   const mem_t<Key> keys(count, context);
   const mem_t<uint32_t> values(has_values ? count : 0, context);
   transform(write_row_t<Key>{distribution, count, keys.data(), values.data()}, count, context);
@@ -92,9 +92,31 @@ void add_sorts(const std::string& type, distribution_t usual, bool skewed) {
       if (count > 200'000'000 && (!std::is_integral_v<Key> || sizeof(Key) < 4)) continue;
       for (const bool in_graph : {false, true}) {
         if (in_graph && (distribution != usual || !skewed || count > 2'000'000)) continue;
-        add_case(
-            "sort/" + type + "/" + name + (in_graph ? "-graph/" : "/") + std::to_string(count),
-            [=, keys = distribution](case_t& c) { time_sort<Key, has_values>(c, keys, count, in_graph); });
+        add_case("sort/" + type + "/" + name + (in_graph ? "-graph/" : "/") + std::to_string(count),
+                 [=, keys = distribution](case_t& c) {
+                   caching_context_t context;
+                   time_sort<Key, has_values>(c, keys, count, in_graph, context);
+                 });
+      }
+    }
+  }
+}
+
+/// With the shared memory of a smaller card. CUB is not capped.
+template <class Key, bool has_values = false>
+void add_capped_sorts(const std::string& type) {
+  for (const auto& [name, distribution] : distributions) {
+    if (distribution != distribution_t::uniform && distribution != distribution_t::bell &&
+        distribution != distribution_t::zipf && distribution != distribution_t::timestamps)
+      continue;
+    for (const int count : {4'001, 70'001, 1'050'001, 4'200'001, 17'000'023, 134'000'009}) {
+      for (const int kibibytes : {64, 99}) {
+        add_case("capped_sort/" + type + "/" + name + "/" + std::to_string(count) + "/" +
+                     std::to_string(kibibytes) + "KiB",
+                 [=, keys = distribution](case_t& c) {
+                   modest_context_t context(kibibytes);
+                   time_sort<Key, has_values>(c, keys, count, /*in_graph=*/false, context);
+                 });
       }
     }
   }
@@ -111,6 +133,9 @@ const registrar_t cases([] {
   add_sorts<std::uint8_t>("u8", distribution_t::uniform, false);
   add_sorts<std::uint16_t>("u16", distribution_t::uniform, false);
   add_sorts<std::uint16_t, true>("u16-pairs", distribution_t::uniform, true);
+  add_capped_sorts<uint32_t>("u32");
+  add_capped_sorts<uint32_t, true>("u32-pairs");
+  add_capped_sorts<uint64_t, true>("u64-pairs");
 });
 
 }  // namespace

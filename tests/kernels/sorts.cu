@@ -16,11 +16,13 @@
 #include "kernels/checks.cuh"
 #include "kernels/traffic.cuh"
 #include "sorting/distributions.cuh"
+#include "sorting/modest_context.hpp"
 #include "support/stall.hpp"
 
 using namespace gantry;
 using namespace gantry::test;
 using bench::distribution_t;
+using bench::modest_context_t;
 using cuda::std::greater;
 using cuda::std::less;
 using std::int64_t;
@@ -186,19 +188,6 @@ bool kind_sorts_right(int kind, distribution_t distribution, int64_t count, unsi
   return sorts_right<false>(trial_t(make_keys<uint8_t>(distribution, count), std::greater{}), greater<>{},
                             layout, context);
 }
-
-/// Reports a card with that much shared memory for a thread block, and for an SM.
-class modest_context_t : public caching_context_t {
- public:
-  explicit modest_context_t(std::size_t kibibytes) : props_(caching_context_t::props()) {
-    props_.sharedMemPerBlockOptin = std::min(props_.sharedMemPerBlockOptin, kibibytes * 1024);
-    props_.sharedMemPerMultiprocessor = props_.sharedMemPerBlockOptin + 1024;
-  }
-  const cudaDeviceProp& props() const override { return props_; }
-
- private:
-  cudaDeviceProp props_;
-};
 
 /// Counts the bytes that are asked for, and fails from its `fails_at`th request on.
 struct frugal_context_t : forwarding_context_t {

@@ -9,6 +9,7 @@
 
 #include <gantry/kernels/detail/search/kernel.cuh>
 #include <gantry/kernels/detail/segmented/merge_path.cuh>
+#include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry {
 
@@ -302,7 +303,7 @@ struct write_matches_job_t {
       const unsigned starting = starts_from(first, starts);
       const int place = first + lane_id();
       if (static_cast<unsigned>(place) < static_cast<unsigned>(size)) {
-        const std::int64_t listed = list[passed + __popc(starting << (warp_size - 1 - lane_id()))];
+        const std::int64_t listed = list[passed + __popc(starting & lanes_through_mine())];
         detail::write(to, place, match_t{g * group | (listed & (group - 1)), (listed >> group_bits) + place});
       }
       passed += __popc(starting);
@@ -314,7 +315,7 @@ struct write_matches_job_t {
     std::int64_t sum = 0;
 #pragma unroll
     for (int u = 0; u < U; ++u) sum += ranges[u].count;
-    std::int64_t start = sum_through_lane(sum) - sum - skipped;
+    std::int64_t start = warp_running_sum(sum) - sum - skipped;
 #pragma unroll
     for (int u = 0; u < U; ++u) {
       const std::int64_t end = start + ranges[u].count;

@@ -16,7 +16,6 @@
 #include <gantry/kernels/detail/search/tree.cuh>
 #include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/neighbours.cuh>
-#include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry::detail {
 
@@ -254,7 +253,7 @@ struct search_job_t {
     }
     if constexpr (Sink::sums) {
       const bool small = __all_sync(all_lanes, static_cast<int>(sum < INT32_MAX / warp_size)) != 0;
-      sum = small ? warp_fold<warp_fold_t::sum>(static_cast<int>(sum)) : sum_through_lane(sum);
+      sum = small ? warp_fold<warp_fold_t::sum>(static_cast<int>(sum)) : warp_running_sum(sum);
       if (lane_id() == warp_size - 1) sink.put_sum(first / group, sum);
     }
   }

@@ -6,6 +6,7 @@
 
 #include <gantry/kernels/detail/sort/levels.hpp>
 #include <gantry/kernels/detail/sort/staging.cuh>
+#include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry::detail {
 
@@ -94,7 +95,7 @@ class piece_gather_t {
 #pragma unroll 2
     for (int i = lane_id(); i < word; i += warp_size) earlier += __popc(marks_[i]);
     const int* passed = shifts() + warp_fold<warp_fold_t::sum>(earlier) - 1;
-    const unsigned up_to_mine = all_lanes >> (warp_size - 1 - lane_id());
+    const unsigned up_to_mine = lanes_through_mine();
     const Key* const key_base = as_base(batch.keys);
     const Value* const value_base = has_values<Value> ? as_base(batch.values) : nullptr;
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <gantry/kernels/detail/warp/block_scan.cuh>
+#include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry::detail {
 
@@ -120,7 +121,7 @@ class multisplit_t {
     // It is 1. Given constant masks, ptxas makes predicates of all bits at once, and may fail for lack of
     // them.
     const unsigned lowest_bit = gridDim.y;
-    const unsigned up_to_mine = all_lanes >> (warp_size - 1 - lane_id());
+    const unsigned up_to_mine = lanes_through_mine();
     for_each_row([&](int i) {
       unsigned peers = all_lanes;
 #pragma unroll

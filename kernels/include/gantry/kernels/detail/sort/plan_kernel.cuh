@@ -25,10 +25,15 @@ struct plan_job_t {
   static constexpr int most_threads = sizeof(Key) <= 16 ? 512 : 256;
   static constexpr int fewest_blocks = sizeof(Key) <= 8 ? 2 : 1;
   static constexpr int thread_samples = std::min(tuning::leaf_run(sizeof(Key)), 10);
+  using sorter_t = block_sort_t<Key, no_value_t, Compare, thread_samples>;
+  /// What the sort needs beyond its runs weighs most in a block of one warp.
+  static constexpr int word_bytes = ceil_div(
+      sorter_t::word_bytes(ceil_div(thread_samples * warp_size, sorter_t::run) * sorter_t::run, warp_size),
+      warp_size);
   /// The sample's keys, and then the same in order and the sort's words, or a batch of pieces and the
   /// sample's rows.
   static constexpr int thread_bytes =
-      thread_samples * sizeof(Key) + std::max<int>(thread_samples * (sizeof(Key) + 4) + 16,
+      thread_samples * sizeof(Key) + std::max<int>(thread_samples * sizeof(Key) + word_bytes,
                                                    thread_samples * 8 + piece_batch_t::thread_bytes);
 
   const Key* keys;
@@ -210,9 +215,8 @@ struct plan_job_t {
   /// partition a test. A thread looks after two candidates.
   GANTRY_DEVICE void choose_splitters(segment_t& segment, int samples, std::int64_t first_entry) {
     Key* const sorted = sample() + capacity();
-    block_sort_t<Key, no_value_t, Compare, thread_samples>::sort(
-        {sample(), nullptr}, reinterpret_cast<std::uint32_t*>(sorted + capacity()), samples, false,
-        {sorted, nullptr}, order);
+    sorter_t::sort({sample(), nullptr}, reinterpret_cast<std::uint32_t*>(sorted + capacity()), samples, false,
+                   {sorted, nullptr}, order);
     __syncthreads();
     const int candidates = segment.bins - 1;
     const int step = (samples << 16) / (candidates + 1);

@@ -192,8 +192,9 @@ class sort_sizes_t {
       pitch /= 2;
     if (!small) return {};
     const descent_t usual = descend(*small, pitch, knobs().fewest_bins_per_leaf);
+    if (usual.levels == 1) return usual;
 
-    if (partition_t::may_be_wide && is_whole() && plan_threads >= usual_pitch && usual.levels > 1) {
+    if (partition_t::may_be_wide && is_whole() && plan_threads >= usual_pitch) {
       const auto shape = fit_tile(partitioning, small->threads, 2 * pitch);
       if (shape && shape->run == small->run) {
         const descent_t wide = descend(*shape, 2 * pitch, knobs().fewest_wide_bins);

@@ -3,20 +3,9 @@
 // Each lane has a list, and the lists lie end to end. These let a warp go through them with neighbouring
 // lanes on neighbouring entries, however uneven the lists are.
 
-#include <cuda/std/functional>
-
 #include <gantry/kernels/detail/warp/collectives.cuh>
 
 namespace gantry::detail {
-
-/// The sum of `mine` over this lane and those before it.
-template <class Integer>
-GANTRY_DEVICE Integer sum_through_lane(Integer mine) {
-  cuda::std::plus<> plus;
-  partial_t<Integer> sum{mine, true};
-  warp_scan(sum, plus);
-  return *sum;
-}
 
 /// Stands for the start of an empty list.
 inline constexpr int no_start = INT32_MIN / 2;
@@ -35,6 +24,9 @@ GANTRY_DEVICE unsigned starts_from(int first, const int (&starts)[lists]) {
   return bits;
 #endif
 }
+
+/// A bit for this lane and for each before it.
+GANTRY_DEVICE unsigned lanes_through_mine() { return all_lanes >> (warp_size - 1 - lane_id()); }
 
 /// How many of `bits` belong to earlier lanes, and whether this lane's is set.
 GANTRY_DEVICE int set_before_lane(unsigned bits) { return __popc(bits & ((1U << lane_id()) - 1)); }
