@@ -39,6 +39,8 @@ struct leaf_job_t {
   /// With no list of leaves, the rows of the output for which a block finds its own: among the bins of the
   /// level's one segment, or with no level, where they lie.
   int window_rows;
+  /// With 2, a window's lesser leaves go to a second block, which starts as soon as any other has ended.
+  int window_blocks;
   int prefetch_leaves;
   int keys_at;               ///< The `keys_offset`.
   std::uint32_t most_crowd;  ///< As for the interpolation sort.
@@ -48,13 +50,14 @@ struct leaf_job_t {
     __shared__ turn_t next;
     for (turn_t turn{static_cast<int>(blockIdx.x), all_parts};;) {
       const int rows = window_rows > 0 ? static_cast<int>(count.read()) : 0;
-      const int total = window_rows > 0 ? ceil_div(rows, window_rows) : leaves.counts->leaves;
+      const int windows = window_rows > 0 ? ceil_div(rows, window_rows) : 0;
+      const int total = window_rows > 0 ? windows * window_blocks : leaves.counts->leaves;
       chunk_t leaf{};
       if (window_rows == 0) {
         leaf = listed_leaf(turn.index, total);
         turn.parts = 0;
       } else if (turn.index < total) {
-        leaf = own_leaf(turn.index * window_rows, rows, turn.parts);
+        leaf = own_leaf(turn.index, windows, rows, turn.parts);
       }
       if (turn.index >= total) return;
       if (turn.parts == 0) turn = {turn.index + static_cast<int>(gridDim.x), all_parts};
@@ -71,7 +74,7 @@ struct leaf_job_t {
   static constexpr unsigned all_parts = ~0U;
 
   struct turn_t {
-    int index;       ///< Of a listed leaf, or of a window.
+    int index;       ///< Of a listed leaf, or of a window's block.
     unsigned parts;  ///< A bit for each of its leaves that is still to come.
   };
 
@@ -108,12 +111,14 @@ struct leaf_job_t {
     return leaf;
   }
 
-  GANTRY_DEVICE chunk_t own_leaf(int start, int rows, unsigned& parts) const {
+  GANTRY_DEVICE chunk_t own_leaf(int index, int windows, int rows, unsigned& parts) const {
+    const bool is_second = index >= windows;
+    const int start = (is_second ? index - windows : index) * window_rows;
     if (level.segments == nullptr) {
       parts = 0;
       return {{start}, 0, start, min(rows - start, window_rows), 0};
     }
-
+    if (window_blocks > 1) parts &= is_second ? ~window_leaves_t::main_part : window_leaves_t::main_part;
     return window_leaves_t(level, start, min(start + window_rows, rows)).take(leaves, parts);
   }
 };

@@ -154,9 +154,11 @@ class sample_sort_t {
   void sort_leaves(std::int64_t blocks, rows_t<Key, Value> in, rows_t<Key, Value> out, const level_t& last,
                    const order_t& order) {
     const int ahead = sizes_.level_count > 0 ? ceil_div(prefetch_rows(), leaves_.capacity) : 0;
+    // The bins that start in a smaller window hardly ever overflow its leaf.
+    const int window_blocks = sizes_.level_count > 0 && 2 * sizes_.window_rows > leaves_.capacity ? 2 : 1;
     const auto bytes = static_cast<std::size_t>(leaf_t::shared_bytes(leaves_.capacity, sizes_.leaf_threads));
-    launch(leaf_kernel_, {.threads = sizes_.leaf_threads, .shared_bytes = bytes}, blocks,
-           leaf_t{in, out, last, leaves_, order, count_, sizes_.window_rows, ahead,
+    launch(leaf_kernel_, {.threads = sizes_.leaf_threads, .shared_bytes = bytes}, blocks * window_blocks,
+           leaf_t{in, out, last, leaves_, order, count_, sizes_.window_rows, window_blocks, ahead,
                   leaf_t::keys_offset(leaves_.capacity, sizes_.leaf_threads), most_crowd()});
   }
 

@@ -170,13 +170,14 @@ class sort_sizes_t {
     double reach;  ///< The rows that the levels take, for each thread of a leaf.
   };
 
-  /// With the fewest levels, for leaves of up to twice their threads so far.
+  /// With the fewest levels, for leaves of up to twice the usual threads, even if one then fills an SM.
   descent_t descend(const shape_t& shape, int pitch, float bins_per_leaf) const {
     const int piece_rows =
         ceil_div(knobs().least_piece_bytes, std::max({static_cast<int>(sizeof(Key)), value_bytes, 4}));
     descent_t descent{shape, pitch, std::clamp(shape.tile_items() / piece_rows, 4, pitch - 1), 1,
                       (pitch - 1) * leaf_run / static_cast<double>(bins_per_leaf)};
-    const int large_leaf = std::max(leaf_threads, fit_leaf(2 * leaf_threads, share_of(leaf_kernel_, 1)));
+    const int large_leaf =
+        std::max(leaf_threads, fit_leaf(2 * knobs().leaf_threads, share_of(leaf_kernel_, 1)));
     for (; static_cast<double>(rows_) > descent.reach * large_leaf; ++descent.levels)
       descent.reach *= descent.most_inner;
     return descent;
@@ -245,6 +246,8 @@ class sort_sizes_t {
       if (is_lone && leaves.capacity >= knobs().bins_per_leaf * last_bin)
         level.samples_per_bin = knobs().lone_samples;
       const std::int64_t bins = ceil_div(i == 0 ? segment : 2 * segment, level.mean_bin);
+      if (is_lone && ceil_div(rows_, level.mean_bin) * level.samples_per_bin <= knobs().lone_samples_at_once)
+        level.first_samples_per_bin = level.samples_per_bin;
       level.pitch = std::clamp(static_cast<int>(std::bit_ceil(bins + 1UL)), least_pitch, pitch);
       level.bin_allowance = is_last ? level.pitch : 2;
       if (!is_last) {

@@ -82,6 +82,7 @@ struct sort_t {
   // Where there is a lone level, all leaves run at once and the largest sets the time.
   float lone_bins_per_leaf = 4.5F;  ///< Room for a bin that the sample misjudged,
   int lone_samples = 5;             ///< which allows a smaller sample.
+  int lone_samples_at_once = 1024;  ///< Up to this many, a first sample would save nothing.
   int lone_leaves_per_sm = 2;
   int spare_leaf_share = 32;      ///< For what chance adds to even bins.
   float fewest_wide_bins = 3.4F;  ///< A wide level has few samples for each bin, so it needs more room.

@@ -14,6 +14,7 @@ namespace gantry::detail {
 class window_leaves_t {
  public:
   static constexpr int thread_bins = 4;
+  static constexpr unsigned main_part = 2;  ///< The bit of the bins that are one leaf.
 
   /// The level has one copy of its sizes, and the window is no larger than a leaf. It ends with a barrier.
   GANTRY_DEVICE window_leaves_t(const level_t& level, int begin, int end)
@@ -45,14 +46,14 @@ class window_leaves_t {
     const bool is_cut = last.end - before.end > leaves.capacity;
     const int cut = is_cut ? last.start : last.end;
     parts &= (before.start + later * leaves.capacity < min(end_, before.end) ? 1 : 0) |
-             (before.end < cut ? 2 : 0) | (is_cut ? 4 : 0);
+             (before.end < cut ? main_part : 0) | (is_cut ? 4 : 0);
     const unsigned part = parts & -parts;
     parts -= part;
     if (part == 0) return {};
 
     const bin_t single = part == 1 ? before : last;
-    const bin_t first = part == 2 ? bin_t{before.index + 1, before.end, cut} : single;
-    const int end_bin = part == 2 ? last.index + (is_cut ? 0 : 1) : single.index + 1;
+    const bin_t first = part == main_part ? bin_t{before.index + 1, before.end, cut} : single;
+    const int end_bin = part == main_part ? last.index + (is_cut ? 0 : 1) : single.index + 1;
     const row_range_t rows{first.start, first.end - first.start};
     const chunk_t leaf =
         leaf_of(leaves, parent_.pieces_of(first.index, end_bin, rows.size), rows, part == 1 ? later : 0,
