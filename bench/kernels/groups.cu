@@ -138,19 +138,22 @@ void partition_case(case_t& c, int count, int length) {
 }
 
 #if CCCL_VERSION >= 3005000
-struct is_above_t {
-  int limit;
-  __device__ bool operator()(int key) const { return key > limit; }
+struct is_between_t {
+  int low;
+  int high;
+  __device__ bool operator()(int key) const { return key > low && key <= high; }
 };
 
-/// The match lies a `share`th of the way in, which for 1 is beyond the end.
+/// The first match lies a `share`th of the way in, which for 1 is beyond the end. Every later key matches
+/// too, unless it is `lone`.
+template <bool lone>
 void find_case(case_t& c, int count, int share) {
   const trial_t<int> t(count, 1);
-  const is_above_t is_above{count / share};
+  const is_between_t matches{count / share, lone ? count / share + 1 : count};
   t.run(
-      c, count / share, [&](context_t& on) { gantry::find_if(t.keys, is_above, t.ours.number, on); },
+      c, count / share, [&](context_t& on) { gantry::find_if(t.keys, matches, t.ours.number, on); },
       [&](void* scratch, std::size_t& bytes) {
-        return cub::DeviceFind::FindIf(scratch, bytes, t.keys.data(), t.theirs.number.data(), is_above, count,
+        return cub::DeviceFind::FindIf(scratch, bytes, t.keys.data(), t.theirs.number.data(), matches, count,
                                        t.stream);
       });
 }
@@ -163,11 +166,12 @@ const registrar_t cases([] {
                                    {"unique", unique_case},
                                    {"run_length_encode", run_length_case},
 #if CCCL_VERSION >= 3005000
-                                   {"find_if", find_case},
+                                   {"find_if", find_case<false>},
+                                   {"find_if_lone", find_case<true>},
 #endif
                                    {"partition", partition_case}}) {
     for (const int count : {3'001, 100'003, 1'000'003, 6'000'011, 70'000'027}) {
-      for (const int length : {1, 4, 500}) {
+      for (const int length : {1, 4, 30, 500}) {
         add_case(name_of("groups/", name, "/", count, "/", length),
                  [=, body = body](case_t& c) { body(c, count, length); });
       }

@@ -47,7 +47,8 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
   void on_gpu(context_t& context) {
     const kernel_t kernel = kernel_for<find_job_t>(context);
     const shape_t shape = tuning::find(kernel, count.bound(), access_t::item_bytes, run_items);
-    launch_folding(kernel, shape, *this, sizeof(std::int64_t), context, /*more_slots=*/1);
+    slots.spread(shape.blocks + tuning::find_hints);
+    launch_folding(kernel, shape, *this, sizeof(std::int64_t), context, /*more_slots=*/tuning::find_hints);
   }
 
   void on_host() {
@@ -70,15 +71,20 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
     const std::int64_t round_items = grid_warps() * warp_items;
     std::int64_t first = grid_warp_id() * warp_items;
     std::int64_t left = items;
+    const bool hints = threadIdx.x < tuning::find_hints && blocks > 1;
+    const unsigned hint_slot = gridDim.x + threadIdx.x;
     for (std::uint32_t round = 0;; round += static_cast<int>(round < UINT32_MAX), first += round_items) {
       const int place = find_among(first, clamp_to(items - first, warp_items));
       if (round == 0) take_ticket(drawn);
+      __syncwarp();  // The lanes that read hints need the epoch.
       left -= round_items;
       if (left <= 0) return place != none ? first + place : items;
-      const bool hints = threadIdx.x == 0 && blocks > 1;
-      const bool beaten = hints && slots.hint(gridDim.x, epoch()) <= round && round < UINT32_MAX;
+      const bool beaten =
+          hints && place == none && slots.hint(hint_slot, epoch()) <= round && round < UINT32_MAX;
       if (__syncthreads_or(static_cast<int>(place != none || beaten)) != 0) {
-        if (hints && !beaten) slots.post_hint(gridDim.x, round, epoch());
+        const bool is_news = __any_sync(all_lanes, static_cast<int>(beaten)) == 0;
+        if (hints && is_news && threadIdx.x == blockIdx.x % tuning::find_hints)
+          slots.post_hint(hint_slot, round, epoch());
         return place != none ? first + place : items;
       }
     }
@@ -88,6 +94,13 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
   GANTRY_DEVICE int find_among(std::int64_t first, int size) {
     constexpr int N = access_t::pack_items;
     int place = none;
+    if (size == run_items * warp_size) [[likely]] {  // It needs none of the counting that a sweep does.
+      const auto batch = input.template fetch<N, access_t::depth>(first + lane_id() * N, warp_size * N);
+#pragma unroll
+      for (int i = run_items - 1; i >= 0; --i)
+        place = matches(batch(i / N, i % N)) ? i / N * warp_size * N + i % N : place;
+      return place != none ? place + lane_id() * N : none;
+    }
     sweep<N, access_t::depth>(input, first, size / N, [&](int p, auto item) {
       int within = N;
 #pragma unroll

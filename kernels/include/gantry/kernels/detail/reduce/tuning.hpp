@@ -9,6 +9,13 @@ namespace gantry::detail::tuning {
 
 inline constexpr int unordered_reduce_threads = 512;
 
+/// Many blocks of a find may post a hint at once, and posts to one cache line take turns. So there are
+/// several.
+inline constexpr int find_hints = 8;
+
+/// Where no lane has more heads than this, each lane writes its own runs.
+inline constexpr int most_sparse_heads = 8;
+
 /// An accumulator of up to `narrow_fold_bytes` leaves a thread registers for many loads. One of up to
 /// `wide_fold_bytes` still fits in them.
 inline constexpr int narrow_fold_bytes = 32;
