@@ -1,17 +1,20 @@
 #pragma once
 
-// Run-length encoding. Each warp lists the places of its heads, the keys that differ from the one before. A
+// Run-length encoding. Each warp flags its heads, the keys that differ from the one before. A
 // run's length is the distance from its head to the next, so the look-back carries only the number of earlier
 // heads and the place of the last. In place is safe as it is for unique: see select/kernel.cuh.
 
 #include <cstdint>
+#include <type_traits>
 
 #include <gantry/kernels/count.cuh>
 #include <gantry/kernels/detail/core/order.cuh>
 #include <gantry/kernels/detail/grid/tiles.cuh>
 #include <gantry/kernels/detail/host/runs.cuh>
+#include <gantry/kernels/detail/reduce/tuning.hpp>
 #include <gantry/kernels/detail/scan/head_flags.cuh>
-#include <gantry/kernels/detail/warp/block_scan.cuh>
+#include <gantry/kernels/detail/select/keep_if.cuh>
+#include <gantry/kernels/detail/warp/owners.cuh>
 
 namespace gantry::detail {
 
@@ -26,9 +29,18 @@ struct join_heads_t {
   }
 };
 
+/// The place of a head within a warp's tile.
+using head_place_t = std::uint16_t;
+
+/// Places are listed where the keys were, which leaves all of shared memory to keys. Bytes need more room.
+template <class Key>
+using run_lengths_engine_t =
+    std::conditional_t<sizeof(Key) >= sizeof(head_place_t), tile_engine_t<heads_seen_t, Key>,
+                       tile_engine_t<heads_seen_t, Key, head_place_t>>;
+
 template <class Keys, class KeysOut, class LengthsOut, class Runs, class Key = typename Keys::item_t>
-struct run_lengths_job_t : tile_engine_t<heads_seen_t, Key, std::uint16_t> {
-  using place_t = std::uint16_t;  // Within a warp's tile.
+struct run_lengths_job_t : run_lengths_engine_t<Key> {
+  static constexpr int blank_bytes = run_lengths_engine_t<Key>::item_bytes - sizeof(Key);
   static constexpr bool runs_on_host =
       Keys::on_host && equal_keys_t<Key>::runs_on_host && host_can_write<KeysOut, Key> &&
       host_can_write<LengthsOut, std::int64_t> && host_can_write<Runs, std::int64_t>;
@@ -45,38 +57,49 @@ struct run_lengths_job_t : tile_engine_t<heads_seen_t, Key, std::uint16_t> {
     if (items == 0 && blockIdx.x == 0 && threadIdx.x == 0) this->slots.deliver(runs, std::int64_t{0});
 
     typename run_lengths_job_t::prefixes_t prefixes(this->slots);
-    const auto encode_tile = [&](std::int64_t first, warp_tile_t<Key>& tile, warp_tile_t<place_t>& places) {
+    const auto encode_tile = [&](std::int64_t first, warp_tile_t<Key>& tile, auto&... room) {
       const partial_t<Key> previous = key_before_tile(keys, first, tile);
       tile.await();
       const head_flags_t heads = flag_new_keys<warp_tile_t<Key>::pack_items>(tile, previous);
       const int mine = __popcll(heads);
       const int total = warp_fold<warp_fold_t::sum>(mine);
-      const int last = warp_fold<warp_fold_t::max>(
-          mine > 0 ? tile.my_first() + 63 - __clzll(static_cast<long long>(heads)) : 0);
-      const heads_seen_t own{total, total > 0 ? first + last : 0};
+      const heads_seen_t own{total,
+                             total > 0 ? first + warp_fold<warp_fold_t::max>(last_place(heads, tile)) : 0};
+      const bool is_sparse = __all_sync(all_lanes, static_cast<int>(mine <= tuning::most_sparse_heads)) != 0;
 
       join_heads_t join;
       partial_t<heads_seen_t> before{heads_seen_t{0, 0}, true};
+      const int size = tile.count();
+      const bool all_differ = total == size;
       prefixes.append_warp_prefix(before, {own, true}, join, [&] {
-        if (total > 0) list_places(heads, tile.my_first(), places.data() + warp_running_sum(mine));
+        if (!is_sparse && !all_differ) keep_heads(tile, previous);
       });
-      if (total > 0) write_runs(*before, first, total, tile, places.data());
-      if (tile.count() > 0 && first + tile.count() == items && lane_id() == 0) {
-        const heads_seen_t all = join(*before, own);
-        detail::write(lengths_out, all.count - 1, items - all.last);
-        this->slots.deliver(runs, all.count);
-      }
+      if (size > 0 && first + size == items && lane_id() == 0) finish(join(*before, own), items);
+      if (total == 0) return;
+      if (is_sparse) return write_own_runs(*before, first, heads, tile);
+
+      tile.truncate(total);
+      tile.store(keys_out + (*before).count);
+      __syncwarp();
+      auto* const places = reinterpret_cast<head_place_t*>((tile.data(), ..., room.data()));
+      if (!all_differ) list_places(heads, tile.my_first(), places + warp_running_sum(mine));
+      __syncwarp();
+      write_lengths(*before, first, total, all_differ ? nullptr : places);
     };
-    no_input_t room;
-    this->for_each_tile(prefixes, 0, items, encode_tile, keys, room);
+    if constexpr (blank_bytes > 0) {
+      no_input_t room;
+      this->for_each_tile(prefixes, 0, items, encode_tile, keys, room);
+    } else {
+      this->template for_each_tile</*in_bulk=*/true>(prefixes, 0, items, encode_tile, keys);
+    }
   }
 
   void on_gpu(context_t& context) {
     const tuning::staging_t staging{.item_bytes = this->item_bytes,
                                     .pack_items = warp_tile_t<Key>::pack_items,
-                                    .arrays = 2,
+                                    .arrays = blank_bytes > 0 ? 2 : 1,
                                     .most_run = most_flagged_run,
-                                    .blank_bytes = sizeof(place_t),
+                                    .blank_bytes = blank_bytes,
                                     .from_memory = reads_memory<Keys>};
     // The number is known before the last items are written.
     launch_tiles(*this, count, staging, /*covers_count=*/true, context,
@@ -93,8 +116,36 @@ struct run_lengths_job_t : tile_engine_t<heads_seen_t, Key, std::uint16_t> {
   }
 
  private:
+  /// Of this lane's last head, or 0.
+  GANTRY_DEVICE static int last_place(head_flags_t heads, const warp_tile_t<Key>& tile) {
+    return heads != 0 ? tile.my_first() + 63 - __clzll(static_cast<long long>(heads)) : 0;
+  }
+
+  /// No head closes the last run.
+  GANTRY_DEVICE void finish(const heads_seen_t& all, std::int64_t items) {
+    detail::write(lengths_out, all.count - 1, items - all.last);
+    this->slots.deliver(runs, all.count);
+  }
+
+  /// Writes the key of each of this lane's heads, and the length of the run that it closes.
+  GANTRY_DEVICE void write_own_runs(heads_seen_t before, std::int64_t first, head_flags_t heads,
+                                    const warp_tile_t<Key>& tile) {
+    const int mine = __popcll(heads);
+    const unsigned earlier = __ballot_sync(all_lanes, mine) & lanes_through_mine() >> 1;
+    const int earlier_last = detail::shuffle(last_place(heads, tile), 31 - __clz(static_cast<int>(earlier)));
+    before = {before.count + warp_running_sum(mine) - mine,
+              earlier != 0 ? first + earlier_last : before.last};
+#pragma unroll 1
+    for (; heads != 0; heads &= heads - 1) {
+      const int place = tile.my_first() + __ffsll(static_cast<long long>(heads)) - 1;
+      detail::write(keys_out, before.count, tile[place]);
+      if (before.count > 0) detail::write(lengths_out, before.count - 1, first + place - before.last);
+      before = {before.count + 1, first + place};
+    }
+  }
+
   /// Lists the places of a lane's heads, backwards from `end`.
-  GANTRY_DEVICE static void list_places(head_flags_t heads, int lane_first, place_t* end) {
+  GANTRY_DEVICE static void list_places(head_flags_t heads, int lane_first, head_place_t* end) {
 #pragma unroll
     for (int skipped = 32; skipped >= 0; skipped -= 32) {
 #pragma unroll 1
@@ -106,29 +157,26 @@ struct run_lengths_job_t : tile_engine_t<heads_seen_t, Key, std::uint16_t> {
     }
   }
 
-  /// Writes each head's key and the length of each run that a head closes. Rows start at a multiple of 32
-  /// items, since a store that fills only a part of a sector is slow.
-  GANTRY_DEVICE void write_runs(const heads_seen_t& before, std::int64_t first, int total,
-                                const warp_tile_t<Key>& tile, const place_t* places) {
+  /// Writes the length of each run that a head closes. With no `places`, every key is a head. Rows start at a
+  /// multiple of 32 items, since a store that fills only a part of a sector is slow.
+  GANTRY_DEVICE void write_lengths(const heads_seen_t& before, std::int64_t first, int total,
+                                   const head_place_t* places) {
+    const auto place_of = [&](int head) -> int { return places != nullptr ? places[head] : head; };
     if (before.count > 0 && lane_id() == 0)
-      detail::write(lengths_out, before.count - 1, first + places[0] - before.last);
-    auto keys_from = keys_out + before.count;
+      detail::write(lengths_out, before.count - 1, first + place_of(0) - before.last);
     auto lengths_from = lengths_out + before.count;
-    constexpr int U = tuning::rows_in_flight(sizeof(Key));
+    constexpr int U = tuning::rows_in_flight(sizeof(head_place_t));
 #pragma unroll 1
-    for (int row = -static_cast<int>(before.count & (warp_size - 1)); row < total; row += U * warp_size) {
-      raw_t<Key> heads[U];
+    for (int row = -static_cast<int>(before.count & (warp_size - 1)); row < total - 1; row += U * warp_size) {
       int lengths[U];
 #pragma unroll
       for (int u = 0; u < U; ++u) {
-        const int head = max(min(row + u * warp_size + lane_id(), total - 1), 0);
-        heads[u].set(tile[places[head]]);
-        lengths[u] = places[head + 1] - places[head];  // The last reads spare room, and is not written.
+        const int head = max(min(row + u * warp_size + lane_id(), total - 2), 0);
+        lengths[u] = place_of(head + 1) - place_of(head);
       }
 #pragma unroll
       for (int u = 0; u < U; ++u) {
         const auto head = static_cast<unsigned>(row + u * warp_size + lane_id());
-        if (head < total) detail::write(keys_from, head, heads[u].value);
         if (head < total - 1) detail::write(lengths_from, head, std::int64_t{lengths[u]});
       }
     }

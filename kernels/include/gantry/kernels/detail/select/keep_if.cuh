@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/kernels/detail/core/order.cuh>
 #include <gantry/kernels/detail/warp/block_scan.cuh>
 #include <gantry/kernels/detail/warp/warp_tile.cuh>
 
@@ -57,6 +58,18 @@ GANTRY_DEVICE void keep_if(warp_tile_t<T>& tile, Test test, Rest&... rest) {
   }
   (rest.truncate(tile.count() - kept), ...);
   tile.truncate(kept);
+}
+
+/// Closes up the first key of each run, given `key_before_tile`.
+template <class Key>
+GANTRY_DEVICE void keep_heads(warp_tile_t<Key>& tile, const partial_t<Key>& before_tile) {
+  const auto starts_run = [](const partial_t<Key>& previous, const Key& key) {
+    return !previous.present || !equal_keys_t<Key>{}(*previous, key);
+  };
+  keep_if(tile, [&](const auto& pack, int j, int at) {
+    if (j > 0) return starts_run({pack.get(j - 1), true}, pack.get(j));
+    return starts_run(at > 0 ? partial_t<Key>{tile[at - 1], true} : before_tile, pack.get(0));
+  });
 }
 
 }  // namespace gantry::detail

@@ -112,10 +112,6 @@ struct select_job_t : select_engine_t<T, Rest> {
   }
 
  private:
-  GANTRY_DEVICE static bool starts_run(const partial_t<T>& previous, const T& item) {
-    return !previous.present || !equal_keys_t<T>{}(*previous, item);
-  }
-
   GANTRY_DEVICE decltype(auto) staged_input() {
     if constexpr (!std::is_pointer_v<decltype(pointer_of(input))> && sizeof(T) <= 8) {
       return neighbours_input_t<Input>{input};
@@ -133,10 +129,7 @@ struct select_job_t : select_engine_t<T, Rest> {
     if constexpr (keeps_heads) {
       const partial_t<T> before_tile = key_before_tile(input, first, tile);
       tile.await();
-      keep_if(tile, [&](const auto& pack, int j, int at) {
-        if (j > 0) return starts_run({pack.get(j - 1), true}, pack.get(j));
-        return starts_run(at > 0 ? partial_t<T>{tile[at - 1], true} : before_tile, pack.get(0));
-      });
+      keep_heads(tile, before_tile);
     } else {
       tile.await();
       const auto satisfies = [&](const auto& pack, int j, int /*at*/) {
