@@ -23,7 +23,7 @@ function(refused)
   endif()
 endfunction()
 
-refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 47 SAYING
+refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 51 SAYING
   "the operator must take two items and return one"
   "the output cannot be written"
   "the lambda's result would narrow"
@@ -38,6 +38,8 @@ refused(COMMAND ${nvcc} -std=c++20 -DMISUSE=1 ERRORS 47 SAYING
   "this output cannot hold every item"
   "this standard functor is no order"
   "comparator's parameters would narrow the keys"
+  "predicate's parameter would narrow the items"
+  "predicate must take an item"
   "comparator must return whether"
   "comparator must take two keys"
   "a GPU cannot call this lambda"

@@ -77,6 +77,13 @@ void bad_orders(mem_t<int>& x, mem_t<std::int64_t>& wide, mem_t<double>& d, gant
   gantry::sort(mem_t<row_t<0>>{}, context);
 }
 
+void bad_predicates(mem_t<std::int64_t>& wide, mem_t<double>& d, gantry::context_t& context) {
+  gantry::find_if(wide, GANTRY_LAMBDA(int a) { return a > 5; }, context);
+  gantry::compact(d, d, [] __device__(const float& a) { return a > 0; }, context);
+  gantry::partition(wide, wide, wide, cuda::std::logical_not<short>{}, context);
+  gantry::find_if(d, [] __device__(double a, double b) { return a < b; }, context);
+}
+
 void no_equality(mem_t<row_t<1>>& a, mem_t<row_t<2>>& b, mem_t<row_t<3>>& c, mem_t<int>& x,
                  gantry::context_t& context) {
   gantry::unique(a, a, context);

@@ -132,6 +132,22 @@ template <class Op, class Item>
 concept takes_cut_short =
     requires { &Op::operator(); } && requires(Op& op, short_cut_t<Item> item) { op(item, item); };
 
+/// Whether a predicate's parameter has a fixed type, which would narrow these items.
+template <class Predicate, class Item>
+concept tests_narrowed = requires { &Predicate::operator(); } &&
+                         requires(Predicate& predicate, short_cut_t<Item, true> item) { predicate(item); };
+
+template <class Predicate, class Item>
+__host__ __device__ constexpr bool check_predicate() {
+  constexpr bool callable = requires(Predicate& predicate, Item item) { static_cast<bool>(predicate(item)); };
+  static_assert(callable, "gantry: the predicate must take an item and return a bool");
+  if constexpr (callable && (number<Item> || integer<Item>)) {
+    static_assert(!tests_narrowed<Predicate, Item>,
+                  "gantry: the predicate's parameter would narrow the items: give it their type");
+  }
+  return callable;
+}
+
 /// The checks of a reduce or a scan in `T`, into these outputs.
 template <class Input, class T, class Op, class... Outs>
 __host__ __device__ constexpr bool check_fold() {

@@ -31,9 +31,7 @@ struct find_job_t : grid_fold_t<std::int64_t, tuning::unordered_reduce_threads, 
   void* returned;  // `out`, if that is on the host.
 
   GANTRY_DEVICE void run() {
-    constexpr bool callable = requires(T item) { static_cast<bool>(predicate(item)); };
-    static_assert(callable, "gantry: the predicate must take an item and return whether it matches");
-    if constexpr (callable) {
+    if constexpr (check_predicate<Predicate, T>()) {
       const std::int64_t items = count.read();
       if (!enlist(items, blockDim.x * run_items)) return;
       cuda::minimum<> least;

@@ -53,9 +53,7 @@ struct select_job_t : select_engine_t<T, Rest> {
   void* returned;  // `kept`, if that is on the host.
 
   GANTRY_DEVICE void run() {
-    constexpr bool callable = keeps_heads || requires(T item) { static_cast<bool>(rule.predicate(item)); };
-    static_assert(callable, "gantry: the predicate must take an item and return whether to keep it");
-    if constexpr (callable && check_items<Input, T>()) {
+    if constexpr (check_rule() && check_items<Input, T>()) {
       const std::int64_t items = count.read();
       if (items == 0 && blockIdx.x == 0 && threadIdx.x == 0) this->slots.deliver(kept, std::int64_t{0});
 
@@ -112,6 +110,14 @@ struct select_job_t : select_engine_t<T, Rest> {
   }
 
  private:
+  __host__ __device__ static constexpr bool check_rule() {
+    if constexpr (keeps_heads) {
+      return true;
+    } else {
+      return check_predicate<decltype(Rule::predicate), T>();
+    }
+  }
+
   GANTRY_DEVICE decltype(auto) staged_input() {
     if constexpr (!std::is_pointer_v<decltype(pointer_of(input))> && sizeof(T) <= 8) {
       return neighbours_input_t<Input>{input};
