@@ -191,18 +191,22 @@ BOOST_AUTO_TEST_CASE(each_path_once_for_the_sanitizers, *gpu_only()) {
   for (const int longest : {1, 3, 70}) check_each(60'003, longest, context);
   standard_context_t two_blocks({.max_threads_per_block = 64, .max_blocks = 2});  // Each takes several tiles.
   check_each(300'003, 3, two_blocks);
+  small_context_t small;
+  for (const int longest : {1, 3, 70}) check_runs<uint32_t>(100'003, longest, small);
   check_find(20'001, context);
   check_find(300'001, context);
 }
 
-// A warp has one way for a few heads in each lane, one for many, and one for all.
+// A warp has one way for a few heads in each lane, one for many, and one for all. Its list of them lies where
+// the keys did if the input is large for the card.
 BOOST_AUTO_TEST_CASE(run_lengths_at_each_density_and_width_of_key, *gpu_only()) {
   standard_context_t context;
+  small_context_t small;
   for (const int longest : {1, 2, 6, 11, 24, 400}) {
-    for (const int count : {7'001, 1'200'007}) {
-      check_runs<uint8_t>(count, longest, context);
-      check_runs<std::uint16_t>(count, longest, context);
-      check_runs<double>(count, longest, context);
+    for (context_t* const card : {static_cast<context_t*>(&context), static_cast<context_t*>(&small)}) {
+      check_runs<uint8_t>(600'011, longest, *card);
+      check_runs<std::uint16_t>(600'011, longest, *card);
+      check_runs<double>(600'011, longest, *card);
     }
     check_runs<uint32_t>(9'000'011, longest, context);
   }

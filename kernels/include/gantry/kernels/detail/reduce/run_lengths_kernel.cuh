@@ -32,15 +32,15 @@ struct join_heads_t {
 /// The place of a head within a warp's tile.
 using head_place_t = std::uint16_t;
 
-/// Places are listed where the keys were, which leaves all of shared memory to keys. Bytes need more room.
-template <class Key>
-using run_lengths_engine_t =
-    std::conditional_t<sizeof(Key) >= sizeof(head_place_t), tile_engine_t<heads_seen_t, Key>,
-                       tile_engine_t<heads_seen_t, Key, head_place_t>>;
+template <class Key, bool has_room>
+using run_lengths_engine_t = std::conditional_t<has_room, tile_engine_t<heads_seen_t, Key, head_place_t>,
+                                                tile_engine_t<heads_seen_t, Key>>;
 
-template <class Keys, class KeysOut, class LengthsOut, class Runs, class Key = typename Keys::item_t>
-struct run_lengths_job_t : run_lengths_engine_t<Key> {
-  static constexpr int blank_bytes = run_lengths_engine_t<Key>::item_bytes - sizeof(Key);
+/// A warp with many heads lists their places. Unless that list `has_room` of its own, the keys leave first,
+/// and it takes their place. That is more work for each tile, but a tile is larger.
+template <class Keys, class KeysOut, class LengthsOut, class Runs, bool has_room = true,
+          class Key = typename Keys::item_t>
+struct run_lengths_job_t : run_lengths_engine_t<Key, has_room> {
   static constexpr bool runs_on_host =
       Keys::on_host && equal_keys_t<Key>::runs_on_host && host_can_write<KeysOut, Key> &&
       host_can_write<LengthsOut, std::int64_t> && host_can_write<Runs, std::int64_t>;
@@ -70,23 +70,30 @@ struct run_lengths_job_t : run_lengths_engine_t<Key> {
       join_heads_t join;
       partial_t<heads_seen_t> before{heads_seen_t{0, 0}, true};
       const int size = tile.count();
-      const bool all_differ = total == size;
+      const bool is_listed = !is_sparse && total < size;
+      auto* const places = reinterpret_cast<head_place_t*>((tile.data(), ..., room.data()));
+      const auto list = [&] { list_places(heads, tile.my_first(), places + warp_running_sum(mine)); };
       prefixes.append_warp_prefix(before, {own, true}, join, [&] {
-        if (!is_sparse && !all_differ) keep_heads(tile, previous);
+        if (!is_listed) return;
+        if constexpr (has_room) {
+          list();
+        } else {
+          keep_heads(tile, previous);
+        }
       });
       if (size > 0 && first + size == items && lane_id() == 0) finish(join(*before, own), items);
       if (total == 0) return;
       if (is_sparse) return write_own_runs(*before, first, heads, tile);
-
-      tile.truncate(total);
-      tile.store(keys_out + (*before).count);
-      __syncwarp();
-      auto* const places = reinterpret_cast<head_place_t*>((tile.data(), ..., room.data()));
-      if (!all_differ) list_places(heads, tile.my_first(), places + warp_running_sum(mine));
-      __syncwarp();
-      write_lengths(*before, first, total, all_differ ? nullptr : places);
+      if constexpr (!has_room) {
+        tile.truncate(total);
+        tile.store(keys_out + (*before).count);
+        __syncwarp();
+        if (is_listed) list();
+        __syncwarp();
+      }
+      write_runs(*before, first, total, tile, is_listed ? places : nullptr);
     };
-    if constexpr (blank_bytes > 0) {
+    if constexpr (has_room) {
       no_input_t room;
       this->for_each_tile(prefixes, 0, items, encode_tile, keys, room);
     } else {
@@ -95,11 +102,18 @@ struct run_lengths_job_t : run_lengths_engine_t<Key> {
   }
 
   void on_gpu(context_t& context) {
+    if constexpr (has_room && sizeof(Key) >= sizeof(head_place_t)) {
+      if (!tuning::has_room_for_places(context.limits(), count.bound(), sizeof(Key))) {
+        return run_lengths_job_t<Keys, KeysOut, LengthsOut, Runs, false>{{},          keys, count,   keys_out,
+                                                                         lengths_out, runs, returned}
+            .on_gpu(context);
+      }
+    }
     const tuning::staging_t staging{.item_bytes = this->item_bytes,
                                     .pack_items = warp_tile_t<Key>::pack_items,
-                                    .arrays = blank_bytes > 0 ? 2 : 1,
+                                    .arrays = has_room ? 2 : 1,
                                     .most_run = most_flagged_run,
-                                    .blank_bytes = blank_bytes,
+                                    .blank_bytes = has_room ? int{sizeof(head_place_t)} : 0,
                                     .from_memory = reads_memory<Keys>};
     // The number is known before the last items are written.
     launch_tiles(*this, count, staging, /*covers_count=*/true, context,
@@ -157,26 +171,33 @@ struct run_lengths_job_t : run_lengths_engine_t<Key> {
     }
   }
 
-  /// Writes the length of each run that a head closes. With no `places`, every key is a head. Rows start at a
-  /// multiple of 32 items, since a store that fills only a part of a sector is slow.
-  GANTRY_DEVICE void write_lengths(const heads_seen_t& before, std::int64_t first, int total,
-                                   const head_place_t* places) {
+  /// Writes the length of each run that a head closes, and with `has_room` each head's key. With no `places`,
+  /// every key is a head. Rows start at a multiple of 32 items, since a store that fills only a part of a
+  /// sector is slow.
+  GANTRY_DEVICE void write_runs(const heads_seen_t& before, std::int64_t first, int total,
+                                const warp_tile_t<Key>& tile, const head_place_t* places) {
     const auto place_of = [&](int head) -> int { return places != nullptr ? places[head] : head; };
     if (before.count > 0 && lane_id() == 0)
       detail::write(lengths_out, before.count - 1, first + place_of(0) - before.last);
+    [[maybe_unused]] auto keys_from = keys_out + before.count;
     auto lengths_from = lengths_out + before.count;
-    constexpr int U = tuning::rows_in_flight(sizeof(head_place_t));
+    constexpr int U = tuning::rows_in_flight(has_room ? sizeof(Key) : sizeof(head_place_t));
 #pragma unroll 1
-    for (int row = -static_cast<int>(before.count & (warp_size - 1)); row < total - 1; row += U * warp_size) {
+    for (int row = -static_cast<int>(before.count & (warp_size - 1)); row < total; row += U * warp_size) {
+      [[maybe_unused]] raw_t<Key> heads[U];
       int lengths[U];
 #pragma unroll
       for (int u = 0; u < U; ++u) {
-        const int head = max(min(row + u * warp_size + lane_id(), total - 2), 0);
-        lengths[u] = place_of(head + 1) - place_of(head);
+        const int head = max(min(row + u * warp_size + lane_id(), total - 1), 0);
+        if constexpr (has_room) heads[u].set(tile[place_of(head)]);
+        lengths[u] = place_of(head + 1) - place_of(head);  // The last reads spare room, and is not written.
       }
 #pragma unroll
       for (int u = 0; u < U; ++u) {
         const auto head = static_cast<unsigned>(row + u * warp_size + lane_id());
+        if constexpr (has_room) {
+          if (head < total) detail::write(keys_from, head, heads[u].value);
+        }
         if (head < total - 1) detail::write(lengths_from, head, std::int64_t{lengths[u]});
       }
     }

@@ -36,12 +36,17 @@ struct reduce_t {
   int early_block_bytes = 128 * 1024;
   int tiles_for_another_wave = 24;
   int most_waves = 4;
-  int computed_item_bytes = 16;  ///< What an item from an index is taken to read.
-  int ordered_packs = 9;         ///< In each lane's run.
+  int computed_item_bytes = 16;     ///< What an item from an index is taken to read.
+  int roomy_run_bytes = 96 * 1024;  ///< For each SM. Up to this, keys and their places fit one wave of tiles.
+  int ordered_packs = 9;            ///< In each lane's run.
 };
 
 inline bool suits_one_block(std::int64_t count, int item_bytes) {
   return count <= tuned<reduce_t>.one_block_bytes / std::max(item_bytes, 4);
+}
+
+inline bool has_room_for_places(const limits_t& limits, std::int64_t count, int key_bytes) {
+  return count <= std::int64_t{limits.sms} * tuned<reduce_t>.roomy_run_bytes / key_bytes;
 }
 
 inline bool suits_early_grid(const kernel_t& kernel, std::int64_t count, int item_bytes) {
